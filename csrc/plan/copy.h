@@ -1,0 +1,125 @@
+// A Copy says which elements go where, for every region of one operation.
+//
+// It is a list of pairs. A pair walks `size` positions along one source axis and one
+// destination axis at once. Either may be absent: a broadcast has no source axis, and
+// a size-1 axis may have no partner. In a reshape the axes stand alone, and elements
+// are matched by their row-major rank instead.
+#pragma once
+
+#include <vector>
+
+#include "plan/basics.h"
+
+namespace tcopy {
+
+// An origin or a size, as a function of the region's number.
+struct Value {
+  enum Kind : char { kConstant, kTable, kCounter };
+
+  // The constant; the table's index; or the regions that pass between increments of
+  // a counter, which wraps at its axis's extent.
+  i64 number = 0;
+  i32 column = 0;
+  Kind kind = kConstant;
+
+  bool varies() const { return kind != kConstant; }
+  bool is(i64 constant) const { return kind == kConstant && number == constant; }
+  bool operator==(const Value&) const = default;
+};
+
+// One digit of an index in mixed radix.
+struct Fragment {
+  i64 extent;
+  i64 stride;
+  bool operator==(const Fragment&) const = default;
+};
+
+// Labels of axes that the caller did not name.
+inline constexpr int kAddedAxis = -1;  // a stack, a vmap level or a granule's width
+inline constexpr int kVetoAxis = -2;   // fits where the two global scales are equal
+
+struct Axis {
+  Value origin{};
+  i64 step = 0;
+  i64 extent = 1;
+  i64 stride = 0;                 // of the outermost digit, in elements
+  std::vector<Fragment> tiles{};  // the other digits, innermost first
+  int dim = -1;                   // bind() multiplies stride by this array stride
+  int label = kAddedAxis;         // the axis number in messages
+  Anchor anchor = kAnchorArray;
+
+  bool present() const { return step != 0 || anchor != kAnchorArray; }
+  // How far the address index moves for each position of the region.
+  i64 pace() const { return anchor == kAnchorArray ? step : 1; }
+  i64 offset_of(i64 index) const {
+    i64 offset = 0;
+    for (auto [radix, digit_stride] : tiles) {
+      offset += index % radix * digit_stride;
+      index /= radix;
+    }
+    return offset + index * stride;
+  }
+};
+
+struct Pair {
+  Value size{1};
+  Axis src{};
+  Axis dst{};
+  i64 granule = 1;  // origins and sizes are multiples of it; addresses count granules
+  bool clip = false;
+
+  bool varies() const {
+    return size.varies() || src.origin.varies() || dst.origin.varies();
+  }
+  // The most granules that any region can keep.
+  i64 bound() const;
+};
+
+struct Side {
+  const char* name = "";
+  Type type = kUint8;
+  i64 offset = 0;             // in elements, from the array's first
+  int dense_from = kMaxRank;  // the array must be row-major from this axis on
+  bool aliased = false;       // two coordinates may share an element
+};
+
+struct Copy {
+  const char* function = "";
+  std::vector<Pair> pairs;
+  Side src;
+  Side dst;
+  i64 regions = 1;
+  i64 batch = -1;  // regions in each vmap item; -1 in the single forms
+  bool reshape = false;
+};
+
+// Replaces the array axis numbers of one side with that array's strides.
+void bind(Copy& copy, Axis Pair::* side, const Dims& strides);
+
+// The same elements, moved the other way.
+Copy swapped(Copy copy);
+
+// All of one array into another of the same shape.
+Copy whole_copy(const Dims& shape, const Dims& src_strides, const Dims& dst_strides,
+                Type type);
+
+// The most elements that one region can hold.
+i64 region_bound(const Copy& copy);
+
+// The elements of a destination region with host sizes, before clipping.
+i64 asked_elements(const Copy& copy);
+
+// Whether anything differs between regions or is unknown to the host.
+bool varies(const Copy& copy);
+bool is_ragged(const Copy& copy);
+
+// Whether one source element goes to several places in a region.
+bool broadcasts(const Copy& copy);
+
+// Whether counters alone keep the regions apart on this side.
+bool is_stacked(const Copy& copy, Axis Pair::* side);
+
+// Whether each destination element is written at most once, whatever the tables hold.
+bool writes_once(const Copy& copy);
+
+}  // namespace tcopy

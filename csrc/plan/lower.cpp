@@ -1,0 +1,300 @@
+// A Walk maps positions 0, 1, 2... to offsets through an index in mixed radix. Two
+// walks become common loops like this:
+//
+//   1. Trim the digits that do not change. Two untiled walks are one loop.
+//   2. Both walks repeat, shifted, after a common period. Where that fits twice, it
+//      becomes an outer loop, with a head before it and a tail after it.
+//   3. Otherwise cut where the coarser walk changes its outermost digit, which lets
+//      step 1 drop that digit.
+//
+// Paired axes are lowered one inside the other. A reshape is a single pair of walks,
+// whose digits are the axes of the two regions, so extents need not divide.
+
+#include "plan/lower.h"
+
+#include <numeric>
+
+namespace tcopy {
+namespace {
+
+struct Walk {
+  i64 offset = 0;
+  i64 index = 0;
+  i64 step = 1;
+  i64 stride = 0;                       // of the outermost digit
+  Inline<Fragment, kMaxPairs> tiles{};  // innermost first
+
+  i64 tile() const {
+    i64 size = 1;
+    for (const Fragment& digit : tiles) {
+      size *= digit.extent;
+    }
+    return size;
+  }
+  // Positions after which only the outermost digit has changed.
+  i64 period() const { return tile() / std::gcd(tile(), step); }
+  i64 shift(i64 periods) const { return periods * step / tile() * stride; }
+  // Positions until the outermost digit changes.
+  i64 run() const {
+    i64 within = index % tile();
+    return (step > 0 ? tile() - 1 - within : within) / std::abs(step) + 1;
+  }
+  Walk after(i64 positions) const {
+    Walk walk = *this;
+    walk.index += positions * step;
+    return walk;
+  }
+
+  void trim(i64 count) {
+    if (count == 1) {
+      step = 0;
+    }
+    while (!tiles.empty()) {
+      if (Fragment inner = tiles[0]; step % inner.extent == 0) {
+        offset += index % inner.extent * inner.stride;
+        index /= inner.extent;
+        step /= inner.extent;
+        tiles.erase(0);
+      } else if (run() >= count) {
+        offset += index / tile() * stride;
+        index %= tile();
+        stride = tiles.back().stride;
+        tiles.pop_back();
+      } else {
+        break;
+      }
+    }
+  }
+};
+
+Walk walk_of(const Axis& axis, i64 start) {
+  Walk walk{.index = start, .step = axis.pace(), .stride = axis.stride};
+  for (const Fragment& digit : axis.tiles) {
+    walk.tiles.push_back(digit);
+  }
+  return walk;
+}
+
+// One side of a reshape, as rows that are each one walk. There is a single row unless
+// the region cuts through tiles.
+class Rows {
+ public:
+  Rows(const Copy& copy, const Box& box, Axis Pair::* side, const i64* starts)
+      : copy_(copy), box_(box), side_(side), starts_(starts) {
+    Inline<Fragment, kMaxPairs> digits;
+    bool open = true;
+    for (int p = copy.pairs.size() - 1; p >= 0; --p) {
+      const Axis& axis = copy.pairs[p].*side;
+      i64 count = box.count[p];
+      if (!axis.present()) {
+        continue;
+      }
+      if (count == 1) {
+        row_.offset += axis.offset_of(starts[p]);
+        continue;
+      }
+      Walk walk = walk_of(axis, starts[p]);
+      walk.trim(count);
+      i64 tile = walk.tile();
+      bool regular =
+          tile == 1 || (walk.step == 1 && walk.index % tile == 0 && count % tile == 0);
+      if (open && regular) {
+        row_.offset += walk.offset + walk.index / tile * walk.stride;
+        walk.tiles.push_back({count / tile, walk.step * walk.stride});
+        for (const Fragment& digit : walk.tiles) {
+          append(digits, digit);
+        }
+        length_ *= count;
+      } else if (open && length_ == 1) {
+        walk.offset += row_.offset;
+        row_ = walk;
+        length_ = count;
+        open = false;
+      } else {
+        outer_.push_back(p);
+        open = false;
+      }
+    }
+    if (!digits.empty()) {
+      row_.stride = digits.back().stride;
+      digits.pop_back();
+      row_.tiles = digits;
+    }
+  }
+
+  i64 left_in_row(i64 rank) const { return length_ - rank % length_; }
+
+  Walk from(i64 rank) const {
+    Walk walk = row_.after(rank % length_);
+    rank /= length_;
+    for (int p : outer_) {
+      const Axis& axis = copy_.pairs[p].*side_;
+      walk.offset += axis.offset_of(starts_[p] + rank % box_.count[p] * axis.pace());
+      rank /= box_.count[p];
+    }
+    return walk;
+  }
+
+ private:
+  static void append(Inline<Fragment, kMaxPairs>& digits, Fragment digit) {
+    if (!digits.empty() &&
+        digits.back().extent * digits.back().stride == digit.stride) {
+      digits.back().extent *= digit.extent;
+    } else if (digit.extent > 1) {
+      digits.push_back(digit);
+    }
+  }
+
+  const Copy& copy_;
+  const Box& box_;
+  Axis Pair::* side_;
+  const i64* starts_;
+  Inline<int, kMaxPairs> outer_;  // innermost first
+  Walk row_;
+  i64 length_ = 1;
+};
+
+class Lowering {
+ public:
+  Lowering(const Copy& copy, const Box& box, const NestSink& sink,
+           std::span<const int> variable)
+      : copy_(copy), box_(box), sink_(sink), variable_(variable) {}
+
+  void run(i64 begin, i64 end) {
+    if (!copy_.reshape) {
+      descend(0);
+      return;
+    }
+    Rows src(copy_, box_, &Pair::src, box_.src), dst(copy_, box_, &Pair::dst, box_.dst);
+    end = std::min(end, element_count(copy_, box_));
+    for (i64 rank = begin, count; rank < end; rank += count) {
+      count = std::min({end - rank, src.left_in_row(rank), dst.left_in_row(rank)});
+      if (!split(src.from(rank), dst.from(rank), count, copy_.pairs.size())) {
+        return;
+      }
+    }
+  }
+
+ private:
+  bool descend(int p) {
+    if (p >= std::ssize(copy_.pairs)) {
+      return sink_(nest_);
+    }
+    const Pair& pair = copy_.pairs[p];
+    return split(walk_of(pair.src, box_.src[p]), walk_of(pair.dst, box_.dst[p]),
+                 box_.count[p], p);
+  }
+
+  bool split(Walk a, Walk b, i64 count, int p) {
+    a.trim(count);
+    b.trim(count);
+    if (a.tiles.empty() && b.tiles.empty()) {
+      return emit(a, b, count, p);
+    }
+    bool a_is_coarser =
+        b.tiles.empty() || (!a.tiles.empty() &&
+                            a.tile() / std::abs(a.step) >= b.tile() / std::abs(b.step));
+    const Walk& coarse = a_is_coarser ? a : b;
+    auto part = [&](i64 from, i64 length) {
+      return length == 0 || split(a.after(from), b.after(from), length, p);
+    };
+
+    i64 period =
+        capped_product(a.period() / std::gcd(a.period(), b.period()), b.period());
+    i64 head = coarse.run() % coarse.period();
+    if (i64 repeats = (count - head) / period; repeats >= 2) {
+      if (!part(0, head)) {
+        return false;
+      }
+      nest_.loops.push_back({repeats, a.shift(period), b.shift(period)});
+      bool more = part(head, period);
+      nest_.loops.pop_back();
+      i64 done = head + repeats * period;
+      return more && part(done, count - done);
+    }
+    for (i64 done = 0, length; done < count; done += length) {
+      length = std::min(count - done, coarse.after(done).run());
+      if (!part(done, length)) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  bool emit(const Walk& a, const Walk& b, i64 count, int p) {
+    i64 src_offset = a.offset + a.index * a.stride;
+    i64 dst_offset = b.offset + b.index * b.stride;
+    int depth = nest_.loops.size();
+    nest_.src_offset += src_offset;
+    nest_.dst_offset += dst_offset;
+    if (count > 1) {
+      bool variable = std::ranges::find(variable_, p) != variable_.end();
+      nest_.loops.push_back(
+          {count, a.step * a.stride, b.step * b.stride, variable ? p : -1});
+    }
+    bool more = descend(p + 1);
+    nest_.loops.truncate(depth);
+    nest_.src_offset -= src_offset;
+    nest_.dst_offset -= dst_offset;
+    return more;
+  }
+
+  const Copy& copy_;
+  const Box& box_;
+  const NestSink& sink_;
+  std::span<const int> variable_;
+  Nest nest_{.src_offset = copy_.src.offset, .dst_offset = copy_.dst.offset};
+};
+
+}  // namespace
+
+void lower(const Copy& copy, const Box& box, const NestSink& sink, i64 begin, i64 end) {
+  Lowering(copy, box, sink, {}).run(begin, end);
+}
+
+Motion motion_of(const Copy& copy) {
+  Motion motion;
+  for (int p = 0; p < std::ssize(copy.pairs); ++p) {
+    const Pair& pair = copy.pairs[p];
+    if (pair.varies()) {
+      motion.moving.push_back(p);
+      if (pair.size.varies() || (pair.clip && pair.size.number > pair.granule)) {
+        motion.resized.push_back(p);
+      }
+    }
+  }
+  return motion;
+}
+
+std::optional<Nest> shared_nest(const Copy& copy, const Box& fixed,
+                                const Motion& motion) {
+  Box box;
+  std::copy_n(fixed.count, copy.pairs.size(), box.count);
+  std::copy_n(fixed.src, copy.pairs.size(), box.src);
+  std::copy_n(fixed.dst, copy.pairs.size(), box.dst);
+  for (int p : motion.moving) {
+    const Pair& pair = copy.pairs[p];
+    box.count[p] = std::max<i64>(pair.bound(), 1);
+    box.src[p] = box.dst[p] = 0;
+    if (box.count[p] > 1 && !(pair.src.tiles.empty() && pair.dst.tiles.empty())) {
+      return std::nullopt;
+    }
+  }
+  struct {
+    std::optional<Nest> nest;
+    int seen = 0;
+  } found;
+  NestSink sink = [&found](const Nest& nest) {
+    found.nest = nest;
+    return ++found.seen == 1;
+  };
+  Lowering(copy, box, sink, {motion.resized.begin(), motion.resized.end()})
+      .run(0, kMaxInt);
+  if (found.seen != 1) {
+    return std::nullopt;
+  }
+  simplify(*found.nest);
+  return found.nest;
+}
+
+}  // namespace tcopy

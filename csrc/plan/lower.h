@@ -1,0 +1,34 @@
+// From a placed region to loop nests.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "plan/nest.h"
+#include "plan/place.h"
+
+namespace tcopy {
+
+// Gets each nest, not yet simplified, and returns false to stop.
+using NestSink = std::function<bool(const Nest&)>;
+
+// Law: the nests hold each element of the box exactly once. A reshape can be cut
+// anywhere, so it is lowered for the elements of row-major rank [begin, end) alone.
+void lower(const Copy& copy, const Box& box, const NestSink& sink, i64 begin = 0,
+           i64 end = kMaxInt);
+
+// The one simplified nest that every region runs, or nothing where a tiling or a
+// reshape needs several. Region r adds offset_of(start) for each `moving` pair to its
+// offsets. Loops of `resized` pairs are variable, numbered by pair. `fixed` holds the
+// other pairs.
+struct Motion {
+  Inline<int, kMaxPairs> moving;
+  Inline<int, kMaxPairs> resized;
+};
+std::optional<Nest> shared_nest(const Copy& copy, const Box& fixed,
+                                const Motion& motion);
+
+// The pairs that vary, and those of them whose count does.
+Motion motion_of(const Copy& copy);
+
+}  // namespace tcopy

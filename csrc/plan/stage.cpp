@@ -1,0 +1,103 @@
+#include "plan/stage.h"
+
+namespace tcopy {
+namespace {
+
+Staged begin_stage(const Copy& copy, Type type) {
+  Staged staged{copy, copy, {}};
+  staged.gather.pairs.clear();
+  staged.gather.reshape = false;
+  staged.gather.dst = staged.scatter.src = {.name = copy.src.name, .type = type};
+  return staged;
+}
+
+// Appends an axis to the stage and returns it.
+Axis add_axis(Staged& staged, i64 extent) {
+  staged.shape.push_back(extent);
+  return {.step = 1, .extent = extent, .stride = 1, .dim = staged.shape.size() - 1};
+}
+
+// The pair with which both halves find their region's slot.
+void add_slots(Staged& staged, i64 count) {
+  Axis slots = add_axis(staged, count);
+  slots.origin = {.number = 1, .kind = Value::kCounter};
+  staged.gather.pairs.push_back({.dst = slots});
+  staged.scatter.pairs.push_back({.src = slots});
+}
+
+// Keeps the bounds of `axis` and takes the addresses of `place`.
+void redirect(Axis& axis, const Axis& place, Anchor anchor) {
+  axis.tiles.clear();
+  axis.stride = place.stride;
+  axis.dim = place.dim;
+  axis.anchor = anchor;
+}
+
+// A granule's width is no axis of the stage: it folds into the last one.
+void fold_width(Staged& staged, const View& view, Type type) {
+  Axis& width = staged.gather.pairs.back().dst;
+  Axis& last = staged.gather.pairs[staged.gather.pairs.size() - 2].dst;
+  i64 granule = staged.gather.pairs[staged.gather.pairs.size() - 2].granule;
+  staged.shape.pop_back();
+  staged.shape.back() = capped_product(staged.shape.back() / granule, width.extent);
+  last.stride = width.extent;
+  if (view.kind == View::kPacked) {
+    staged.shape.back() = ceil_div(staged.shape.back(), size_of(type));
+    staged.gather.dst.type = kUint8;
+    last.dim = -1;
+  }
+  width.dim = last.dim;
+}
+
+}  // namespace
+
+Staged stage_regions(const Request& request, const Copy& copy, Type type, bool mirror) {
+  Staged staged = begin_stage(copy, type);
+  for (int p = 0; p <= std::ssize(copy.pairs); ++p) {
+    if (p == request.levels && request.batch && !mirror) {
+      add_slots(staged, copy.batch);
+    }
+    if (p == std::ssize(copy.pairs) || !copy.pairs[p].src.present()) {
+      continue;
+    }
+    Pair pair = copy.pairs[p];
+    bool counter = pair.src.origin.kind == Value::kCounter;
+    if (mirror || (counter && p < request.levels)) {
+      Axis place = add_axis(staged, pair.src.extent);
+      pair.dst = pair.src;
+      redirect(pair.dst, place, kAnchorArray);
+    } else if (counter) {
+      pair.dst = {};
+    } else {
+      pair.dst = add_axis(staged, std::max<i64>(pair.size.number, 0));
+    }
+    redirect(staged.scatter.pairs[p].src, pair.dst,
+             mirror || counter ? kAnchorArray : kAnchorRegion);
+    staged.gather.pairs.push_back(std::move(pair));
+  }
+  if (request.src.view.moves_bits()) {
+    fold_width(staged, request.src.view, type);
+  }
+  return staged;
+}
+
+Staged stage_kept(const Copy& copy, const Dims& most) {
+  Staged staged = begin_stage(copy, copy.src.type);
+  add_slots(staged, copy.regions);
+  for (int p = 0; p < std::ssize(copy.pairs); ++p) {
+    Pair pair = copy.pairs[p];
+    if (pair.src.present()) {
+      Axis place = add_axis(staged, most[p]);
+      redirect(pair.dst, place, kAnchorKept);
+      redirect(staged.scatter.pairs[p].src, place, kAnchorKept);
+      staged.gather.pairs.push_back(std::move(pair));
+    } else if (pair.size.is(1)) {
+      // Kept for its bounds, so that a region which the scatter skips takes no room.
+      redirect(pair.dst, {}, kAnchorKept);
+      staged.gather.pairs.push_back(std::move(pair));
+    }
+  }
+  return staged;
+}
+
+}  // namespace tcopy
