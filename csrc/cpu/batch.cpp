@@ -1,0 +1,243 @@
+#include "cpu/batch.h"
+
+#include <cstring>
+#include <mutex>
+#include <utility>
+
+#include "cpu/partition.h"
+#include "cpu/scanner.h"
+#include "cpu/threads.h"
+
+namespace tcopy::cpu {
+namespace {
+
+// Finding and starting a region costs about as much as copying this many bytes.
+constexpr double kRegionCostBytes = 96;
+
+// The regions [begin, end), cut to destination indices [low, high) of `pair`, if any.
+struct Share {
+  i64 begin;
+  i64 end;
+  int pair = -1;
+  i64 low = 0;
+  i64 high = 0;
+  int threads = 1;  // for each region
+};
+
+void zero_region(const Work& work, i64 region) {
+  i64 bytes = asked_elements(work.copy) * size_of(work.copy.dst.type);
+  std::memset(work.dst + region * bytes, 0, bytes);
+}
+
+// Places a region, records a fault and zeroes a gap. Returns whether to move it.
+bool admit(const Work& work, Placer& placer, i64 region, std::optional<Fault>& fault) {
+  Placer::Outcome outcome = placer.place(region);
+  if (outcome == Placer::kFaulty && !fault) {
+    fault = placer.fault();
+  }
+  if (outcome != Placer::kWhole && work.zero_gaps) {
+    zero_region(work, region);
+  }
+  return outcome < Placer::kEmpty;
+}
+
+class Worker {
+ public:
+  Worker(const Work& work, const Mode& mode, const BatchPlan& plan,
+         const Motion& motion, const Share& share)
+      : work_(work),
+        plan_(plan),
+        share_(share),
+        placer_(work.copy, work.tables),
+        scanner_(work.copy, work.tables, motion.moving, size_of(mode.from),
+                 size_of(mode.to)),
+        mover_(work, mode) {}
+
+  std::optional<Fault> run() {
+    bool scans = plan_.is_shared() && placer_.fixed() == Placer::kWhole &&
+                 share_.threads == 1 && !is_ragged(work_.copy) &&
+                 (share_.pair < 0 || work_.copy.pairs[share_.pair].dst.origin.varies());
+    for (i64 first = share_.begin; first < share_.end; first += Scanner::kBlock) {
+      i64 count = std::min(Scanner::kBlock, share_.end - first);
+      if (scans) {
+        run_block(first, count);
+      } else {
+        for (i64 i = 0; i < count; ++i) {
+          run_one(first + i);
+        }
+      }
+    }
+    Pipeline::finish();
+    return fault_;
+  }
+
+ private:
+  void run_block(i64 first, i64 count) {
+    i64 *src = scanner_.src, *dst = scanner_.dst;
+    if (!scanner_.scan(first, count) && share_.pair < 0) {
+      return plan_.move(src, dst, count);
+    }
+    // Without an owned range, every region lies within [0, 1).
+    i64 origins[Scanner::kBlock], size = 1, low = 0, high = 1;
+    if (share_.pair < 0) {
+      std::fill_n(origins, count, 0);
+    } else {
+      const Pair& pair = work_.copy.pairs[share_.pair];
+      scanner_.read(pair.dst, first, count, origins);
+      size = pair.size.number, low = share_.low, high = share_.high;
+    }
+    i64 kept = 0;
+    for (i64 i = 0; i < count; ++i) {
+      bool mine = (origins[i] >= low) & (origins[i] <= high - size);
+      bool touches = (origins[i] > low - size) & (origins[i] < high);
+      if (scanner_.odd[i] | (mine != touches)) [[unlikely]] {
+        plan_.move(src, dst, std::exchange(kept, 0));
+        run_one(first + i);
+      } else {
+        src[kept] = src[i];
+        dst[kept] = dst[i];
+        kept += mine;
+      }
+    }
+    plan_.move(src, dst, kept);
+  }
+
+  void run_one(i64 region) {
+    if (!admit(work_, placer_, region, fault_)) {
+      return;
+    }
+    Box& box = placer_.box();
+    const int p = share_.pair;
+    if (p < 0) {
+      return plan_.move(box, mover_, share_.threads);
+    }
+    const i64 count = box.count[p], src = box.src[p], dst = box.dst[p];
+    const i64 begin = std::max(dst, share_.low),
+              end = std::min(dst + count, share_.high);
+    if (begin < end) {
+      box.count[p] = end - begin;
+      box.src[p] += (begin - dst) * work_.copy.pairs[p].src.pace();
+      box.dst[p] = begin;
+      plan_.move(box, mover_, 1);
+      box.count[p] = count, box.src[p] = src, box.dst[p] = dst;
+    }
+  }
+
+  const Work& work_;
+  const BatchPlan& plan_;
+  const Share& share_;
+  Placer placer_;
+  Scanner scanner_;
+  Mover mover_;
+  std::optional<Fault> fault_;
+};
+
+std::vector<Share> share_out(const Work& work, const Census& census, const Mode& mode,
+                             int threads) {
+  const Copy& copy = work.copy;
+  const i64 n = copy.regions;
+  const double region_bytes = mode.bytes() / n;
+  if (threads == 1 || copy.dst.aliased) {
+    return {{0, n}};
+  }
+  std::vector<Share> shares;
+  if (is_stacked(copy, &Pair::dst) && !is_ragged(copy) && n >= 4 * threads) {
+    for (i64 part = 0, parts = std::min<i64>(n, 8 * threads); part < parts; ++part) {
+      shares.push_back({n * part / parts, n * (part + 1) / parts});
+    }
+    return shares;
+  }
+  // Every part looks at every region, so only large regions repay extra parts.
+  if (threads_for(region_bytes / 4) < threads && !work.zero_gaps) {
+    int parts = threads * (region_bytes >= 4096 ? 4 : 1);
+    if (auto found = partition(copy, work.tables, census, parts)) {
+      for (size_t i = 0; i + 1 < found->cuts.size(); ++i) {
+        shares.push_back({0, n, found->pair, found->cuts[i], found->cuts[i + 1]});
+      }
+      return shares;
+    }
+  }
+  return {{.begin = 0, .end = n, .threads = threads_for(region_bytes)}};
+}
+
+void include(Inline<int, kMaxPairs>& pairs, int pair) {
+  if (std::ranges::find(pairs, pair) == pairs.end()) {
+    pairs.push_back(pair);
+  }
+}
+
+}  // namespace
+
+BatchPlan::BatchPlan(const Work& work, const Mode& mode, const Box& fixed,
+                     const Motion& motion)
+    : work_(work), motion_(motion) {
+  if (std::optional<Nest> nest = shared_nest(work.copy, fixed, motion)) {
+    pipeline_.emplace(nest->loops, mode);
+    src_ = work.src + nest->src_offset * size_of(mode.from);
+    dst_ = work.dst + nest->dst_offset * size_of(mode.to);
+    for (const Pair& pair : work.copy.pairs) {
+      full_counts_.push_back(pair.bound());
+    }
+  }
+}
+
+void BatchPlan::move(const i64* src_offsets, const i64* dst_offsets, i64 count) const {
+  if (count > 0) {
+    pipeline_->run({src_, dst_, src_offsets, dst_offsets, count}, full_counts_.begin());
+  }
+}
+
+void BatchPlan::move(const Box& box, Mover& mover, int threads) const {
+  if (!pipeline_) {
+    return mover.move(box, threads);
+  }
+  const Copy& copy = work_.copy;
+  i64 src = 0, dst = 0;
+  for (int p : motion_.moving) {
+    src += copy.pairs[p].src.offset_of(box.src[p]);
+    dst += copy.pairs[p].dst.offset_of(box.dst[p]);
+  }
+  pipeline_->run(src_ + src * size_of(copy.src.type),
+                 dst_ + dst * size_of(copy.dst.type), box.count,
+                 threads > 1 && work_.splits() ? threads : 1);
+}
+
+std::optional<Fault> run_regions(const Work& work) {
+  const Copy& copy = work.copy;
+  Placer placer(copy, work.tables);
+  std::optional<Fault> first;
+  if (copy.regions == 1 || placer.fixed() >= Placer::kEmpty) {
+    for (i64 region = 0; region < copy.regions; ++region) {
+      if (admit(work, placer, region, first)) {
+        Mode mode = work.mode(element_count(copy, placer.box()));
+        Mover(work, mode).move(placer.box(), threads_for(mode.bytes()));
+        Pipeline::finish();
+      }
+    }
+    return first;
+  }
+
+  const Census census = take_census(copy, work.tables);
+  const Mode mode = work.mode(census.elements);
+  const int threads = threads_for(mode.bytes() + kRegionCostBytes * copy.regions);
+  const std::vector<Share> shares = share_out(work, census, mode, threads);
+  Motion motion = motion_of(copy);
+  if (int owned = shares[0].pair; owned >= 0) {
+    include(motion.moving, owned);
+    include(motion.resized, owned);
+  }
+  const BatchPlan plan(work, mode, placer.box(), motion);
+
+  std::mutex mutex;
+  parallel_for(shares.size(), threads, [&](i64 part) {
+    if (auto fault = Worker(work, mode, plan, motion, shares[part]).run()) {
+      std::lock_guard lock(mutex);
+      if (!first || fault->region < first->region) {
+        first = fault;
+      }
+    }
+  });
+  return first;
+}
+
+}  // namespace tcopy::cpu

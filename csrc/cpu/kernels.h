@@ -1,0 +1,89 @@
+// The vector kernels, as a table for each instruction set. All sizes are in bytes
+// unless they say otherwise, and no pointer need be aligned.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "plan/basics.h"
+
+namespace tcopy::cpu {
+
+struct Stride {
+  i64 count;
+  i64 src_bytes;
+  i64 dst_bytes;
+};
+
+// Converts `count` contiguous elements.
+using Convert = void (*)(char* dst, const char* src, i64 count);
+
+inline constexpr int kMaxShuffleInputs = 8;
+
+// One output vector, gathered from up to 8 input vectors.
+struct ShuffleOutput {
+  i64 dst_offset;
+  u64 mask;  // the bytes to write
+  i64 src_offsets[kMaxShuffleInputs];
+  std::uint8_t picks[kMaxShuffleInputs][64];  // a byte's place in that input, or 0x80
+};
+
+// Two loops around a contiguous run.
+struct Block {
+  i64 run;  // in elements for `convert` and `add`; inner steps a group for `shuffle`
+  Stride inner;
+  Stride outer;
+  Convert convert;
+  const ShuffleOutput* outputs;
+  int output_count;
+};
+
+// The places at which a block is run, in order. Offsets are in bytes.
+struct Sites {
+  const char* src;
+  char* dst;
+  const i64* src_offsets;
+  const i64* dst_offsets;
+  i64 count;
+};
+
+using Kernel = void (*)(const Block&, const Sites&);
+
+// A table column of origins and what the kernel does with each.
+struct Column {
+  const char* data;
+  i64 stride;  // in elements
+  i64 least;   // origins in [least, least + range] are ordinary
+  u64 range;
+  i64 offset_stride;
+};
+
+// offsets[i] += origin[i] * offset_stride; odd[i] |= origin[i] is not ordinary.
+// Returns whether any is odd.
+using Locate = bool (*)(const Column&, i64 count, i64* offsets, i64* odd);
+
+struct Kernels {
+  const char* name;
+  int shuffle_bytes;  // the widest shuffle; 0 where there is none
+  bool masks_stores;
+
+  Kernel move;
+  Kernel stream;  // like `move`, past the caches; null where that gains nothing
+  void (*finish_streaming)();
+  Kernel splat;      // the inner loop repeats one run of 1, 2, 4, 8 or 16 bytes
+  Kernel transpose;  // runs of 1, 2, 4 or 8 bytes, adjacent along `outer` in the source
+                     // and along `inner` in the destination
+  Kernel shuffle[2][kMaxShuffleInputs + 1];  // [wider than 16 bytes][inputs]
+  Kernel convert;
+  Convert conversions[kTypeCount][kTypeCount];  // [from][to]
+  Kernel add[kTypeCount];
+  Locate locate[kTypeCount];
+};
+
+// The tables that this processor can run, best first.
+std::span<const Kernels* const> supported_kernels();
+
+const Kernels& kernels();
+void use_kernels(std::string_view name);
+
+}  // namespace tcopy::cpu

@@ -1,0 +1,134 @@
+// Contiguous runs: copied, streamed or repeated. A run whose size is no power of two
+// ends with a move that overlaps the one before it, so there are no scalar tails.
+#pragma once
+
+#include "cpu/kernels/vector.h"
+
+namespace tcopy::cpu {
+namespace {
+
+// For Piece <= bytes <= 2 * Piece.
+template <int Piece>
+TC_FN void copy_ends(char* dst, const char* src, i64 bytes) {
+  copy_bytes<Piece>(dst, src);
+  copy_bytes<Piece>(dst + bytes - Piece, src + bytes - Piece);
+}
+
+// For bytes < 64.
+TC_FN void copy_short(char* dst, const char* src, i64 bytes) {
+  if (bytes >= 32) {
+    copy_ends<32>(dst, src, bytes);
+  } else if (bytes >= 16) {
+    copy_ends<16>(dst, src, bytes);
+  } else if (bytes >= 8) {
+    copy_ends<8>(dst, src, bytes);
+  } else if (bytes >= 4) {
+    copy_ends<4>(dst, src, bytes);
+  } else if (bytes >= 2) {
+    copy_ends<2>(dst, src, bytes);
+  } else if (bytes == 1) {
+    *dst = *src;
+  }
+}
+
+TC_FN i64 bytes_to_line(const char* p) {
+  return -std::uintptr_t(p) % kLineBytes;
+}
+
+// How far ahead to fetch: the same place a few runs on, where runs are too short for
+// the hardware to learn them.
+TC_FN i64 lookahead(i64 bytes, i64 stride_bytes) {
+  return bytes > 4096 ? 2048 : (2048 / bytes + 1) * stride_bytes;
+}
+
+template <int Piece>
+void move_short(const Block& block, const Sites& sites) {
+  const i64 bytes = block.run;
+  if (bytes == Piece) {
+    each_run(block, sites, Piece, true,
+             [](char* dst, const char* src) TC_LAMBDA { copy_bytes<Piece>(dst, src); });
+  } else if constexpr (Piece > 1) {
+    each_run(block, sites, Piece, true, [bytes](char* dst, const char* src) TC_LAMBDA {
+      copy_ends<Piece>(dst, src, bytes);
+    });
+  }
+}
+
+void move_lines(const Block& block, const Sites& sites) {
+  const i64 bytes = block.run;
+  const bool rows = block.inner.count > 1;
+  const i64 src_ahead = rows ? lookahead(bytes, block.inner.src_bytes) : 0;
+  const i64 dst_ahead = rows ? lookahead(bytes, block.inner.dst_bytes) : 0;
+  each_run(block, sites, bytes, true, [=](char* dst, const char* src) TC_LAMBDA {
+    for (i64 i = 0; i < bytes - kLineBytes; i += kLineBytes) {
+      prefetch(src, i + src_ahead);
+      prefetch(dst, i + dst_ahead);
+      copy_bytes<kLineBytes>(dst + i, src + i);
+    }
+    prefetch(src, bytes - 1 + src_ahead);
+    prefetch(dst, bytes - 1 + dst_ahead);
+    copy_bytes<kLineBytes>(dst + bytes - kLineBytes, src + bytes - kLineBytes);
+  });
+}
+
+void move(const Block& block, const Sites& sites) {
+  const i64 bytes = block.run;
+  if (bytes > 4096) {
+    each_run(block, sites, bytes, true, [bytes](char* dst, const char* src) TC_LAMBDA {
+      __builtin_memcpy(dst, src, bytes);
+    });
+  } else if (bytes >= kLineBytes) {
+    move_lines(block, sites);
+  } else {
+    constexpr Kernel by_log[] = {move_short<1>, move_short<2>,  move_short<4>,
+                                 move_short<8>, move_short<16>, move_short<32>};
+    by_log[63 - __builtin_clzll(bytes)](block, sites);
+  }
+}
+
+void stream(const Block& block, const Sites& sites) {
+  const i64 bytes = block.run;
+  if (bytes < 2 * kLineBytes) {
+    return move(block, sites);
+  }
+  const bool rows = block.inner.count > 1;
+  const i64 src_ahead = rows ? lookahead(bytes, block.inner.src_bytes) : 2048;
+  const i64 dst_ahead = rows ? 4 * block.inner.dst_bytes : 0;
+  each_run(block, sites, bytes, false, [=](char* dst, const char* src) TC_LAMBDA {
+    // Partial lines go through the cache, so those of a later run are fetched now.
+    if (bytes_to_line(dst + dst_ahead % kLineBytes) != 0) {
+      prefetch(dst, dst_ahead);
+    }
+    if (bytes_to_line(dst + (dst_ahead + bytes) % kLineBytes) != 0) {
+      prefetch(dst, dst_ahead + bytes - 1);
+    }
+    i64 head = bytes_to_line(dst), i = head;
+    for (; i + kLineBytes <= bytes; i += kLineBytes) {
+      prefetch(src, i + src_ahead);
+      stream_line(dst + i, src + i);
+    }
+    copy_short(dst, src, head);
+    copy_short(dst + i, src + i, bytes - i);
+  });
+}
+
+template <int Bytes>
+void splat_as(const Block& block, const Sites& sites) {
+  const i64 count = block.inner.count;
+  const Block rows{1, block.outer, {1, 0, 0}, nullptr, nullptr, 0};
+  each_run(rows, sites, 1, true, [count](char* dst, const char* src) TC_LAMBDA {
+    const auto value = load<Word<Bytes>>(src);
+    for (i64 i = 0; i < count; ++i) {
+      store(dst + i * Bytes, value);
+    }
+  });
+}
+
+void splat(const Block& block, const Sites& sites) {
+  constexpr Kernel by_log[] = {splat_as<1>, splat_as<2>, splat_as<4>, splat_as<8>,
+                               splat_as<16>};
+  by_log[__builtin_ctzll(block.run)](block, sites);
+}
+
+}  // namespace
+}  // namespace tcopy::cpu

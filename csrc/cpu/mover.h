@@ -1,0 +1,45 @@
+// Moves one placed region of any kind: tiled, reshaped or plain.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "cpu/pipeline.h"
+#include "plan/lower.h"
+
+namespace tcopy::cpu {
+
+// A bound copy over memory. The sides do not overlap.
+struct Work {
+  const Copy& copy;
+  Tables tables;
+  const char* src;
+  char* dst;
+  bool add = false;
+  bool zero_gaps = false;
+
+  Mode mode(double elements) const {
+    return {copy.src.type, copy.dst.type, add, elements};
+  }
+  // Whether the elements of one region go to different places.
+  bool splits() const;
+};
+
+// For one thread. It keeps the pipelines of recent nests, since the pieces of a tiling
+// and the regions of a batch repeat.
+class Mover {
+ public:
+  Mover(const Work& work, const Mode& mode) : work_(work), mode_(mode) {}
+
+  void move(const Box& box, int threads);
+
+ private:
+  void move_in_blocks(const Box& box, int threads);
+  void run(Nest nest, int threads);
+
+  const Work& work_;
+  Mode mode_;
+  std::vector<std::unique_ptr<Pipeline>> recent_;
+};
+
+}  // namespace tcopy::cpu

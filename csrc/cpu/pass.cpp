@@ -1,0 +1,122 @@
+#include "cpu/pass.h"
+
+#include <bit>
+
+#include "cpu/shuffle_plan.h"
+
+namespace tcopy::cpu {
+namespace {
+
+Loop take(Loops& loops, int i) {
+  Loop loop = loops[i];
+  loops.erase(i);
+  return loop;
+}
+
+}  // namespace
+
+Pass::Pass(Loops loops, Action action, Type from, Type to, const Kernels& kernels,
+           bool shuffles) {
+  const Loops original = loops;
+  if (!loops.empty() && loops.back().src_stride == 1 && loops.back().dst_stride == 1) {
+    run_ = take(loops, loops.size() - 1);
+  }
+  for (Loop& loop : loops) {
+    loop.src_stride *= size_of(from);
+    loop.dst_stride *= size_of(to);
+  }
+  block_.run = action == Action::kMove || action == Action::kStream ? size_of(to) : 1;
+  block_.convert = kernels.conversions[from][to];
+  kernel_ = action == Action::kMove     ? kernels.move
+            : action == Action::kStream ? kernels.stream
+            : action == Action::kAdd    ? kernels.add[to]
+                                        : kernels.convert;
+
+  i64 run_bytes = block_.run * run_.extent;
+  if (action == Action::kMove && run_.fixed() && run_bytes <= 16 && !loops.empty()) {
+    choose_move(loops, kernels);
+    auto plan = shuffles && kernel_ == kernels.move
+                    ? plan_shuffle(loops, run_bytes, kernels)
+                    : std::nullopt;
+    if (plan) {
+      short_ = std::make_unique<Pass>(original, action, from, to, kernels, false);
+      kernel_ = plan->kernel;
+      outputs_ = std::move(plan->outputs);
+      block_.run = plan->group;
+      block_.outputs = outputs_.data();
+      block_.output_count = outputs_.size();
+      run_ = kOnce;
+      inner_ = plan->along;
+      loops = plan->rest;
+    }
+  }
+  for (Loop* loop : {&inner_, &outer_}) {
+    if (*loop == kOnce && !loops.empty()) {
+      *loop = take(loops, loops.size() - 1);
+    }
+  }
+  // Few turns of the inner loop would leave the time in the loop itself.
+  if (kernel_ == kernels.move && run_bytes < 16 && inner_.extent < 8 &&
+      outer_.extent > inner_.extent) {
+    std::swap(inner_, outer_);
+  }
+  block_.inner = {0, inner_.src_stride, inner_.dst_stride};
+  block_.outer = {0, outer_.src_stride, outer_.dst_stride};
+  rest_.assign(loops.begin(), loops.end());
+}
+
+// Picks a splat or a transpose where the loops around a short run allow one.
+void Pass::choose_move(Loops& loops, const Kernels& kernels) {
+  i64 run_bytes = block_.run * run_.extent;
+  auto fills_lane = [&](const Loop& loop, i64 stride) {
+    return std::abs(stride) == run_bytes && loop.extent * run_bytes >= 16;
+  };
+  const Loop& inner = loops.back();
+  if (!std::has_single_bit(u64(run_bytes)) || !fills_lane(inner, inner.dst_stride)) {
+    return;
+  }
+  if (inner.src_stride == 0 && inner.dst_stride > 0) {
+    kernel_ = kernels.splat;
+    return;
+  }
+  for (int i = loops.size() - 2; i >= 0 && run_bytes < 16; --i) {
+    if (fills_lane(loops[i], loops[i].src_stride)) {
+      kernel_ = kernels.transpose;
+      outer_ = take(loops, i);
+      return;
+    }
+  }
+}
+
+void Pass::run_nested(const Block& block, const Sites& sites, const i64* counts) const {
+  constexpr i64 kBatch = 64;
+  i64 src_offsets[kBatch], dst_offsets[kBatch], extents[64], left[64];
+  Sites batch{sites.src, sites.dst, src_offsets, dst_offsets, 0};
+  const int depth = rest_.size();
+  for (int d = 0; d < depth; ++d) {
+    left[d] = extents[d] = rest_[d].extent_for(counts);
+  }
+  for (i64 site = 0; site < sites.count; ++site) {
+    i64 src = sites.src_offsets[site], dst = sites.dst_offsets[site];
+    for (int d = 0; d >= 0;) {
+      src_offsets[batch.count] = src;
+      dst_offsets[batch.count] = dst;
+      if (++batch.count == kBatch) {
+        kernel_(block, batch);
+        batch.count = 0;
+      }
+      for (d = depth - 1; d >= 0 && --left[d] == 0; --d) {
+        left[d] = extents[d];
+        src -= (extents[d] - 1) * rest_[d].src_stride;
+        dst -= (extents[d] - 1) * rest_[d].dst_stride;
+      }
+      if (d >= 0) {
+        src += rest_[d].src_stride;
+        dst += rest_[d].dst_stride;
+      }
+    }
+  }
+  kernel_(block, batch);
+}
+
+}  // namespace tcopy::cpu

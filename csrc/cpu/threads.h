@@ -1,0 +1,33 @@
+// One pool of worker threads, shared by all streams.
+#pragma once
+
+#include <functional>
+
+#include "plan/basics.h"
+
+namespace tcopy::cpu {
+
+// The most threads that one copy uses, the caller's included.
+int thread_count();
+void set_thread_count(int count);
+
+// The threads worth waking for work that costs about as much as copying `bytes`.
+int threads_for(double bytes);
+
+// Runs task(0) ... task(count - 1) on up to `threads` threads and returns when all are
+// done. The caller takes part, so busy workers never hold it up. An exception from a
+// task is thrown here.
+void parallel_for(i64 count, int threads, const std::function<void(i64)>& task);
+
+// Sizes at which the strategy changes. Tests lower them to reach those paths with
+// small arrays.
+struct Thresholds {
+  i64 bytes_per_thread = 192 << 10;
+  i64 streaming_bytes = 12 << 20;
+  i64 tile_bytes = 32 << 10;
+  i64 shuffle_elements = 4096;
+};
+inline constexpr Thresholds kTinyThresholds{64, 1024, 1024, 16};
+Thresholds& thresholds();
+
+}  // namespace tcopy::cpu
