@@ -1,0 +1,273 @@
+#include "gpu/geometry.h"
+
+#include <bit>
+
+#include "plan/message.h"
+
+namespace tcopy::gpu {
+namespace {
+
+static_assert(std::max({sizeof(NestParams), sizeof(AxesParams),
+                        sizeof(LocateParams)}) <= 4000);
+
+constexpr i64 kMostGroups = 1 << 20;
+constexpr i64 kShortestTileSide = 12;
+
+Divisor divisor(i64 value) {
+  if (value > kMaxInt32) {
+    return {value, 0, 0};
+  }
+  u32 shift = 31 + std::bit_width(u64(value - 1));
+  return {value, u32(((u64(1) << shift) + value - 1) / value), shift};
+}
+
+void require(bool fits, const Copy& copy) {
+  if (!fits) {
+    refuse(copy.function, "The regions have too many long axes for the GPU: at most ",
+           kGpuAxes, " on a tiled or reshaped side. Merge some, or use stream=mx.cpu.");
+  }
+}
+
+Digits add_digits(const Copy& copy, const Axis& axis, Digit* table, int& used) {
+  require(used + axis.tiles.size() <= kGpuDigits, copy);
+  Digits digits{axis.stride, used, i32(axis.tiles.size())};
+  for (auto [extent, stride] : axis.tiles) {
+    table[used++] = {divisor(extent), stride};
+  }
+  return digits;
+}
+
+bool is_resized(const Motion& motion, int pair) {
+  return std::ranges::count(motion.resized, pair);
+}
+
+void finish(Geometry& geometry, const Copy& copy, i64 region_items, int slots) {
+  geometry.most_items = capped_product(region_items, copy.regions);
+  geometry.regions.count = copy.regions;
+  geometry.regions.items = geometry.most_items;
+  geometry.regions.each = divisor(region_items);
+  geometry.regions.record_words = varies(copy) ? kRecordSlots + slots * kSlotWords : 0;
+}
+
+// Moves the source's contiguous loop second last, if that makes a transpose.
+bool arrange_tiles(Loops& loops) {
+  Loop& inner = loops.back();
+  Loop* across = std::ranges::find(loops, 1, &Loop::src_stride);
+  if (across >= &inner || inner.dst_stride != 1 || inner.src_stride == 0 ||
+      std::min(inner.extent, across->extent) < kShortestTileSide) {
+    return false;
+  }
+  std::rotate(across, across + 1, &inner);
+  return true;
+}
+
+GpuValue value_of(Value value, std::span<const TableRef> tables,
+                  std::vector<int>& buffers) {
+  if (value.kind != Value::kTable) {
+    return {value.number, 0,
+            value.kind == Value::kCounter ? kFromCounter : kFromConstant, 0, 0};
+  }
+  const TableRef& table = tables[value.number];
+  i32 place = std::ranges::find(buffers, table.memory.buffer) - buffers.begin();
+  if (place == std::ssize(buffers)) {
+    buffers.push_back(table.memory.buffer);
+  }
+  return {table.memory.offset_bytes / size_of(table.type) +
+              value.column * table.column_stride,
+          table.region_stride, kFromTable, place, table.type};
+}
+
+void add_scan(std::vector<Launch>& launches, int record_buffer,
+              const Regions& regions) {
+  const i64 groups = ceil_div(regions.count, kScanSpan);
+  const i64 totals = regions.count * regions.record_words;
+  const ScanParams levels[] = {{regions.count, kScanSpan, regions.record_words,
+                                kRecordItems, kRecordStart, totals},
+                               {groups, groups, 1, totals, totals, totals + groups}};
+  for (const ScanParams& params : levels) {
+    launches.push_back(launch_of(
+        {Program::kScan}, ceil_div(params.count, params.span),
+        {bytes_argument(0, &params), {1, Argument::kOutput, {record_buffer}}}));
+  }
+}
+
+}  // namespace
+
+Launch launch_of(Program program, i64 groups, std::vector<Argument> arguments) {
+  return {.program = program,
+          .arguments = std::move(arguments),
+          .threads = {u64(std::min(groups, kMostGroups)) * kGroupThreads, 1, 1},
+          .group = {kGroupThreads, 1, 1}};
+}
+
+Geometry nest_geometry(const Copy& copy, const Motion& motion, Nest nest,
+                       bool may_tile) {
+  Loops& loops = nest.loops;
+  if (loops.empty()) {
+    loops.push_back({1, 1, 1});
+  }
+  require(loops.size() <= kGpuLoops, copy);
+  const bool tiles = may_tile && motion.resized.empty() && arrange_tiles(loops);
+  const Loop inner = loops.back();
+  Geometry geometry{tiles ? Program::kTiles : Program::kRows};
+  Regions& regions = geometry.regions;
+  regions.src_offset = nest.src_offset;
+  regions.dst_offset = nest.dst_offset;
+  for (int p : motion.resized) {
+    const Pair& pair = copy.pairs[p];
+    regions.scanned |= !pair.size.is(pair.bound() * pair.granule);
+  }
+
+  // The low bits that the start of a row can have, on each side.
+  i64 src_bits = nest.src_offset, dst_bits = nest.dst_offset;
+  for (int i = 0; i < loops.size(); ++i) {
+    src_bits |= tiles && i == loops.size() - 2 ? 0 : loops[i].src_stride;
+    dst_bits |= i == loops.size() - 1 ? 0 : loops[i].dst_stride;
+  }
+  for (int p : motion.moving) {
+    const Axis& axis = copy.pairs[p].dst;
+    dst_bits |= axis.tiles.empty() ? axis.stride : 1;
+  }
+
+  NestParams& params = geometry.nest;
+  geometry.sums = inner.dst_stride == 0;
+  i64 lanes = 16 / std::max(size_of(copy.src.type), size_of(copy.dst.type));
+  if (tiles) {
+    // Single elements still coalesce, which lanes that are loaded one by one would not.
+    lanes = i64(1) << std::countr_zero(u64(src_bits | dst_bits | lanes));
+  }
+  geometry.lanes = inner.dst_stride == 1
+                       ? std::min<i64>(lanes, std::bit_ceil(u64(inner.extent)))
+                       : 1;
+  const i64 item_length = tiles ? kTileSide / (size_of(copy.dst.type) == 8 ? 2 : 1)
+                          : geometry.sums ? i64(kSumChunk)
+                                          : geometry.lanes;
+  bool shifts =
+      !tiles && dst_bits % geometry.lanes != 0 && inner.extent >= 4 * geometry.lanes;
+  params.pad = shifts ? geometry.lanes - 1 : 0;
+  params.length = inner.extent;
+  params.height = tiles ? loops[loops.size() - 2].extent : 0;
+  params.rank = loops.size();
+
+  for (int p : motion.moving) {
+    geometry.roles.push_back({p});
+  }
+  i64 region_items = 1;
+  int slots = 0;
+  for (int i = 0; i < loops.size(); ++i) {
+    const Loop& loop = loops[i];
+    const bool chunked = i >= loops.size() - 1 - tiles;
+    const i64 pad = chunked ? params.pad : 0, chunk = chunked ? item_length : 1;
+    const i64 items = ceil_div(loop.extent + pad, chunk);
+    params.loops[i] = {divisor(items), loop.src_stride, loop.dst_stride, loop.unit, -1};
+    region_items = capped_product(region_items, items);
+    if (loop.fixed()) {
+      geometry.fixed_items *= items;
+    } else {
+      params.loops[i].slot = slots;
+      *std::ranges::find(geometry.roles, loop.variable, &Role::pair) = {
+          loop.variable, true, slots++, loop.unit, pad, chunk};
+    }
+  }
+  finish(geometry, copy, region_items, slots);
+  return geometry;
+}
+
+Geometry axes_geometry(const Copy& copy, const Motion& motion, const Box& fixed,
+                       i64 src_offset, i64 dst_offset) {
+  Geometry geometry{Program::kAxes};
+  AxesParams& params = geometry.axes;
+  geometry.regions.src_offset = src_offset;
+  geometry.regions.dst_offset = dst_offset;
+  geometry.regions.scanned = !motion.resized.empty();
+  i64 region_items = 1;
+  int slots = 0, digits = 0;
+  for (int p = 0; p < std::ssize(copy.pairs); ++p) {
+    const Pair& pair = copy.pairs[p];
+    const i64 count = pair.varies() ? pair.bound() : fixed.count[p];
+    const int slot = pair.varies() && count > 1 ? slots++ : -1;
+    const bool resized = is_resized(motion, p);
+    if (pair.varies()) {
+      geometry.roles.push_back({p, slot < 0, slot, resized});
+    }
+    if (!copy.reshape || pair.dst.present()) {
+      region_items = capped_product(region_items, count);
+      geometry.fixed_items *= resized ? 1 : count;
+    }
+    auto add = [&](GpuSide& side, const Axis& axis, i64 start, i64& offset) {
+      if (count == 1) {
+        offset += pair.varies() ? 0 : axis.offset_of(start);
+      } else if (!copy.reshape || axis.present()) {
+        require(side.rank < kGpuAxes, copy);
+        side.slots[side.rank] = slot;
+        side.axes[side.rank++] = {divisor(count), start, axis.pace(),
+                                  add_digits(copy, axis, params.digits, digits)};
+      }
+    };
+    add(params.src, pair.src, fixed.src[p], geometry.regions.src_offset);
+    add(params.dst, pair.dst, fixed.dst[p], geometry.regions.dst_offset);
+  }
+  finish(geometry, copy, region_items, slots);
+  return geometry;
+}
+
+void add_locate(std::vector<Launch>& launches, const Locating& locating,
+                const Geometry& geometry) {
+  const Copy& copy = locating.copy;
+  const Memory records{locating.record_buffer};
+  size_t next = 0;
+  do {
+    LocateParams params{};
+    params.regions = copy.regions;
+    params.record_words = geometry.regions.record_words;
+    params.items = geometry.fixed_items;
+    params.first_round = next == 0;
+    params.reports = locating.reports;
+    params.shape_rank = locating.shape.size();
+    std::ranges::copy(locating.shape, params.shape);
+    std::vector<int> buffers;
+    int digits = 0;
+    for (; next < geometry.roles.size() && params.pair_count < kRoundPairs &&
+           buffers.size() + 3 <= kRoundTables;
+         ++next) {
+      const Role& role = geometry.roles[next];
+      const Pair& pair = copy.pairs[role.pair];
+      auto edge = [&](const Axis& axis) {
+        Digits place = role.adds_offsets ? add_digits(copy, axis, params.digits, digits)
+                                         : Digits{};
+        place.stride /= locating.word;
+        return GpuEdge{value_of(axis.origin, locating.tables, buffers), axis.step,
+                       axis.extent, axis.anchor, place};
+      };
+      params.pairs[params.pair_count++] = {
+          value_of(pair.size, locating.tables, buffers),
+          edge(pair.src),
+          edge(pair.dst),
+          pair.granule,
+          role.unit,
+          role.pad,
+          role.chunk,
+          role.slot,
+          pair.clip,
+          role.pair};
+    }
+    // Every index must be bound, so those that go unused get the records.
+    std::vector<Argument> arguments{
+        bytes_argument(0, &params),
+        {1, Argument::kOutput, records},
+        {2, Argument::kOutput, locating.reports ? Memory{kFaultBuffer} : records}};
+    buffers.resize(kRoundTables, locating.record_buffer);
+    for (int buffer : buffers) {
+      arguments.push_back({int(arguments.size()), Argument::kInput, {buffer}});
+    }
+    launches.push_back(launch_of({Program::kLocate},
+                                 ceil_div(copy.regions, kGroupThreads),
+                                 std::move(arguments)));
+  } while (next < geometry.roles.size());
+
+  if (geometry.regions.scanned) {
+    add_scan(launches, locating.record_buffer, geometry.regions);
+  }
+}
+
+}  // namespace tcopy::gpu

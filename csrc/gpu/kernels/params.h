@@ -1,0 +1,175 @@
+// What the host tells the kernels. Offsets and strides are in elements, counted from
+// the start of a buffer. Each struct stays under the 4 KB that Metal and CUDA pass by
+// value.
+
+enum Limit {
+  kGroupThreads = 256,
+  kGpuLoops = 40,
+  kGpuAxes = 25,
+  kGpuDigits = 48,
+  kRoundPairs = 6,   // that one locate launch places
+  kRoundTables = 6,  // and the buffers that it reads them from
+  kScanSpan = 2048,  // regions in one group's scan
+  kSumChunk = 256,   // elements that a thread sums before one atomic add
+  kTileSide = 64,    // in elements of up to 4 bytes
+};
+
+enum Store {
+  kStoreAssign,
+  kStoreZero,
+  kStoreAdd,
+  kStoreAtomicAdd,
+  kStoreSum,  // kStoreAtomicAdd where the innermost loop stays on one element
+};
+
+// An Op::kAddLast is two launches. The first marks each source element with the last
+// region that holds it, and the second moves only what a region has won.
+enum Owner { kOwnerNone, kOwnerClaim, kOwnerCheck };
+
+// A region's record, in 64-bit words.
+enum RecordWord {
+  kRecordSrc,
+  kRecordDst,
+  kRecordItems,  // of work; 0 for a region that is skipped
+  kRecordStart,  // the items before it in its scan group
+  kRecordSlots,
+};
+
+// A slot of a record holds the cut of one pair.
+enum SlotWord { kSlotFirst, kSlotCount, kSlotSrc, kSlotDst, kSlotWords };
+
+// Division by multiplication, exact below 2^31.
+struct Divisor {
+  i64 value;
+  u32 multiplier;
+  u32 shift;
+};
+
+struct Digit {
+  Divisor extent;
+  i64 stride;
+};
+
+// How work items map to regions.
+struct Regions {
+  i64 count;
+  i64 items;         // in all, unless scanned
+  Divisor each;      // items of one region, unless scanned
+  i64 record_words;  // 0 where there are no records
+  i64 src_offset;
+  i64 dst_offset;
+  i64 owner_offset;  // the source offset of owner 0
+  i32 scanned;
+  i32 zero_gaps;
+};
+
+struct GpuLoop {
+  Divisor extent;  // of the innermost loop: its chunks
+  i64 src_stride;
+  i64 dst_stride;
+  i64 unit;
+  i64 slot;  // or -1
+};
+
+struct NestParams {
+  Regions regions;
+  i64 length;  // of the innermost loop
+  i64 height;  // of the loop before it, in copy_tiles
+  i64 pad;     // lanes - 1 where chunks move to meet the destination's alignment
+  i64 rank;
+  GpuLoop loops[kGpuLoops];
+};
+
+struct Digits {
+  i64 stride;  // of the outermost
+  i32 first;   // in the table of digits
+  i32 count;
+};
+
+struct GpuAxis {
+  Divisor count;
+  i64 start;
+  i64 pace;
+  Digits digits;
+};
+
+struct GpuSide {
+  i32 rank;
+  signed char slots[kGpuAxes + 3];  // for each axis, or -1
+  GpuAxis axes[kGpuAxes];
+};
+
+struct AxesParams {
+  Regions regions;
+  GpuSide src;
+  GpuSide dst;
+  Digit digits[kGpuDigits];
+};
+
+enum Source { kFromConstant, kFromTable, kFromCounter };
+
+struct GpuValue {
+  i64 number;  // the constant, the table's first element, or the counter's period
+  i64 stride;
+  i32 source;
+  i32 table;
+  i64 type;
+};
+
+struct GpuEdge {
+  GpuValue origin;
+  i64 step;
+  i64 extent;
+  i64 anchor;
+  Digits digits;  // with stride 0 and no digits where the copy kernel adds the offset
+};
+
+struct GpuPair {
+  GpuValue size;
+  GpuEdge src;
+  GpuEdge dst;
+  i64 granule;
+  // A count gives (count * unit + pad) / chunk items, rounded up. None where unit is 0.
+  i64 unit;
+  i64 pad;
+  i64 chunk;
+  i32 slot;  // or -1
+  i32 clip;
+  i64 number;
+};
+
+struct LocateParams {
+  i64 regions;
+  i64 record_words;
+  i64 items;  // of a region, before its pairs multiply them
+  i32 first_round;
+  i32 reports;
+  i32 pair_count;
+  // The shape that follows the record, for MLX's dynamic kernels. Its last extent
+  // becomes 0 for a skipped region, which is what stops them.
+  i32 shape_rank;
+  i32 shape[kGpuLoops];
+  GpuPair pairs[kRoundPairs];
+  Digit digits[kGpuDigits];
+};
+
+struct ScanParams {
+  i64 count;
+  i64 span;  // entries of one group
+  i64 stride;
+  i64 read_at;
+  i64 write_at;
+  i64 totals_at;
+};
+
+// The first thread to raise `count` fills in the rest.
+struct FaultRecord {
+  u32 count;
+  i32 verdict;
+  i64 region;
+  i64 pair;
+  i64 origin;
+  i64 size;
+  i32 origin_is_unsigned;
+  i32 size_is_unsigned;
+};

@@ -1,0 +1,102 @@
+// From a work item to its region. `Index` is 32 bits wide where everything fits in 31,
+// and all arithmetic on it wraps, so negative strides need no care.
+
+TC_FN Index quotient(Index n, TC_CONSTANT const Divisor* d) {
+  if (sizeof(Index) == 4) {
+    return Index(u64(n) * d->multiplier >> d->shift);
+  }
+  return n / Index(d->value);
+}
+
+// Removes and returns the lowest digit of *n.
+TC_FN Index take_digit(TC_THREAD Index* n, TC_CONSTANT const Divisor* d) {
+  Index rest = quotient(*n, d);
+  Index digit = *n - rest * Index(d->value);
+  *n = rest;
+  return digit;
+}
+
+// The same for a radix that only the device knows.
+TC_FN Index take_ragged_digit(TC_THREAD Index* n, Index radix) {
+  Index rest = *n < radix ? 0 : *n / radix;
+  Index digit = *n - rest * radix;
+  *n = rest;
+  return digit;
+}
+
+TC_FN Index offset_of(Index index, TC_CONSTANT const Digits* axis,
+                      TC_CONSTANT const Digit* table) {
+  Index offset = 0;
+  for (int i = axis->first; i < axis->first + axis->count; ++i) {
+    offset += take_digit(&index, &table[i].extent) * Index(table[i].stride);
+  }
+  return offset + index * Index(axis->stride);
+}
+
+// After the records come the items before each scan group, and then the total.
+TC_FN Index item_count(TC_CONSTANT const Regions* p, TC_DEVICE const i64* records) {
+  i64 groups = (p->count + kScanSpan - 1) / kScanSpan;
+  return Index(p->scanned ? records[p->count * p->record_words + groups] : p->items);
+}
+
+struct Item {
+  Index region;
+  Index rank;  // within the region
+  Index src;
+  Index dst;
+  u64 slots;  // where the record's slots begin
+  bool alive;
+};
+
+TC_FN u64 items_before(TC_CONSTANT const Regions* p, TC_DEVICE const i64* records,
+                       u32 region) {
+  return u64(records[region * p->record_words + kRecordStart] +
+             records[p->count * p->record_words + region / kScanSpan]);
+}
+
+TC_FN Item find_item(Index number, TC_CONSTANT const Regions* p,
+                     TC_DEVICE const i64* records) {
+  Item item = {0, number, Index(p->src_offset), Index(p->dst_offset), 0, true};
+  if (p->record_words == 0) {
+    return item;
+  }
+  if (p->scanned) {
+    u32 low = 0;
+    u32 high = u32(p->count);
+    while (high - low > 1) {
+      u32 middle = low + (high - low) / 2;
+      if (items_before(p, records, middle) <= number) {
+        low = middle;
+      } else {
+        high = middle;
+      }
+    }
+    item.region = low;
+    item.rank = number - Index(items_before(p, records, low));
+  } else {
+    item.region = number;
+    item.rank = take_digit(&item.region, &p->each);
+  }
+  u64 record = u64(item.region) * u64(p->record_words);
+  item.src += Index(records[record + kRecordSrc]);
+  item.dst += Index(records[record + kRecordDst]);
+  item.alive = records[record + kRecordItems] != 0;
+  item.slots = record + kRecordSlots;
+  return item;
+}
+
+TC_FN Index slot_word(TC_DEVICE const i64* records, u64 slots, i64 slot,
+                      SlotWord word) {
+  return Index(records[slots + u64(slot * kSlotWords + word)]);
+}
+
+// Claims a source element for a region, or says whether the region may use it.
+TC_FN bool may_use(TC_DEVICE u32* owners, TC_CONSTANT const Regions* p, Index src,
+                   Index region) {
+  if (TC_OWNER == kOwnerClaim) {
+    atomic_max_word(owners + (src - Index(p->owner_offset)), u32(region) + 1);
+    return false;
+  }
+  return TC_OWNER == kOwnerNone ||
+         owners[src - Index(p->owner_offset)] == u32(region) + 1;
+}

@@ -1,0 +1,161 @@
+// Runs a nest for every region. A work item is TC_LANES elements of the innermost loop,
+// moved by one wide load and one wide store where they are contiguous and aligned.
+//
+// A variable loop either keeps its full extent and masks what was clipped, or, in a
+// scanned launch, takes the extent that was kept.
+
+// Lanes [live_from, live_to) hold elements; the others of [from, to) are gaps to zero.
+struct Chunk {
+  Index src;
+  Index dst;
+  int from;
+  int to;
+  int live_from;
+  int live_to;
+};
+
+TC_FN int lanes_before(Index bound, Index start, Index chunk) {
+  return int(bound < start ? 0 : bound - start < chunk ? bound - start : chunk);
+}
+
+TC_FN void sum_chunk(TC_CONSTANT const NestParams* p, Chunk c, Index region,
+                     TC_DEVICE const u8* src, TC_DEVICE u8* dst,
+                     TC_DEVICE u32* owners) {
+  u64 total = 0;
+  for (int lane = c.live_from; lane < c.live_to; ++lane) {
+    Index at = c.src + Index(lane) * Index(p->loops[p->rank - 1].src_stride);
+    if (may_use(owners, &p->regions, at, region)) {
+      total = added(total, converted(load_element(src, at, size_of(TC_SRC))));
+    }
+  }
+  if (c.live_from < c.live_to && TC_OWNER != kOwnerClaim) {
+    put(dst, c.dst, total);
+  }
+}
+
+TC_FN void move_chunk(TC_CONSTANT const NestParams* p, Chunk c, Index region,
+                      TC_DEVICE const u8* src, TC_DEVICE u8* dst,
+                      TC_DEVICE u32* owners) {
+  Index src_stride = Index(p->loops[p->rank - 1].src_stride);
+  Index dst_stride = Index(p->loops[p->rank - 1].dst_stride);
+  int in = size_of(TC_SRC);
+  int out = size_of(TC_DST);
+
+  Pack loaded = empty_pack();
+  if (TC_STORE != kStoreZero && TC_OWNER != kOwnerClaim) {
+    if (c.live_to - c.live_from == TC_LANES && src_stride == 1 &&
+        c.src % TC_LANES == 0) {
+      loaded = load_pack(src, c.src, in);
+    } else {
+      TC_UNROLL
+      for (int lane = 0; lane < TC_LANES; ++lane) {
+        if (lane >= c.live_from && lane < c.live_to) {
+          set_lane(&loaded, lane, in,
+                   load_element(src, Index(c.src + Index(lane) * src_stride), in));
+        }
+      }
+    }
+  }
+
+  bool plain =
+      TC_STORE == kStoreAssign || TC_STORE == kStoreZero || TC_STORE == kStoreAdd;
+  if (plain && TC_OWNER == kOwnerNone && c.to - c.from == TC_LANES && dst_stride == 1 &&
+      c.dst % TC_LANES == 0) {
+    Pack before = TC_STORE == kStoreAdd ? load_pack(dst, c.dst, out) : empty_pack();
+    Pack result = empty_pack();
+    TC_UNROLL
+    for (int lane = 0; lane < TC_LANES; ++lane) {
+      u64 bits = converted(lane_of(&loaded, lane, in));
+      set_lane(&result, lane, out,
+               TC_STORE == kStoreAdd ? added(lane_of(&before, lane, out), bits) : bits);
+    }
+    store_pack(dst, c.dst, out,
+               TC_SRC == TC_DST && TC_STORE != kStoreAdd ? &loaded : &result);
+    return;
+  }
+  TC_UNROLL
+  for (int lane = 0; lane < TC_LANES; ++lane) {
+    if (lane >= c.from && lane < c.to &&
+        may_use(owners, &p->regions, c.src + Index(lane) * src_stride, region)) {
+      put(dst, Index(c.dst + Index(lane) * dst_stride),
+          converted(lane_of(&loaded, lane, in)));
+    }
+  }
+}
+
+TC_KERNEL(copy_rows)(TC_PARAMS(NestParams) p TC_BUFFER(0),
+                     TC_DEVICE const u8* src TC_BUFFER(1),
+                     TC_DEVICE u8* dst TC_BUFFER(2),
+                     TC_DEVICE const i64* records TC_BUFFER(3),
+                     TC_DEVICE u32* owners TC_BUFFER(4) TC_POSITION) {
+  Index items = item_count(&p.regions, records);
+  Index chunk = TC_STORE == kStoreSum ? Index(kSumChunk) : Index(TC_LANES);
+  for (Index number = Index(TC_GROUP) * kGroupThreads + TC_LANE; number < items;
+       number += Index(TC_GROUPS) * kGroupThreads) {
+    Item item = find_item(number, &p.regions, records);
+    if (!item.alive && !p.regions.zero_gaps) {
+      continue;
+    }
+
+    TC_CONSTANT const GpuLoop* inner = &p.loops[p.rank - 1];
+    Index length = Index(p.length);
+    Index first = 0;
+    Index kept = length;
+    Index place;
+    if (inner->slot >= 0) {
+      kept =
+          slot_word(records, item.slots, inner->slot, kSlotCount) * Index(inner->unit);
+    }
+    if (inner->slot >= 0 && p.regions.scanned) {
+      length = kept;
+      place =
+          take_ragged_digit(&item.rank, (length + Index(p.pad) + chunk - 1) / chunk);
+    } else {
+      if (inner->slot >= 0) {
+        first = slot_word(records, item.slots, inner->slot, kSlotFirst) *
+                Index(inner->unit);
+      }
+      place = take_digit(&item.rank, &inner->extent);
+    }
+
+    for (int i = int(p.rank) - 2; i >= 0; --i) {
+      TC_CONSTANT const GpuLoop* loop = &p.loops[i];
+      Index k;
+      if (loop->slot < 0) {
+        k = take_digit(&item.rank, &loop->extent);
+      } else {
+        Index count =
+            slot_word(records, item.slots, loop->slot, kSlotCount) * Index(loop->unit);
+        if (p.regions.scanned) {
+          k = take_ragged_digit(&item.rank, count);
+        } else {
+          k = take_digit(&item.rank, &loop->extent) -
+              slot_word(records, item.slots, loop->slot, kSlotFirst) *
+                  Index(loop->unit);
+          item.alive = item.alive && k < count;
+        }
+      }
+      item.src += k * Index(loop->src_stride);
+      item.dst += k * Index(loop->dst_stride);
+    }
+
+    // The row is taken to begin `shift` elements early, on a wide word of the
+    // destination.
+    Index shift = (item.dst - first) & Index(p.pad);
+    Index start = place * chunk;
+    Index k = start - shift - first;
+    Chunk c;
+    c.src = item.src + k * Index(inner->src_stride);
+    c.dst = item.dst + k * Index(inner->dst_stride);
+    c.live_from = lanes_before(shift + first, start, chunk);
+    c.live_to =
+        item.alive ? lanes_before(shift + first + kept, start, chunk) : c.live_from;
+    c.from = p.regions.zero_gaps ? lanes_before(shift, start, chunk) : c.live_from;
+    c.to = p.regions.zero_gaps ? lanes_before(shift + length, start, chunk) : c.live_to;
+    if (TC_STORE == kStoreSum) {
+      sum_chunk(&p, c, item.region, src, dst, owners);
+    } else {
+      move_chunk(&p, c, item.region, src, dst, owners);
+    }
+  }
+}

@@ -1,0 +1,75 @@
+// A GPU's work as plain data. It is decided here, on any machine, and an encoder only
+// replays it, in order, with each launch seeing what the earlier ones wrote.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/job.h"
+
+namespace tcopy::gpu {
+
+#include "gpu/kernels/params.h"
+
+enum class Api { kMetal, kCuda };
+
+inline Type unsigned_of(int size) {
+  return size == 1 ? kUint8 : size == 2 ? kUint16 : size == 4 ? kUint32 : kUint64;
+}
+
+// One of our kernels, specialised.
+struct Program {
+  enum Kernel { kLocate, kScan, kRows, kTiles, kAxes };
+
+  Kernel kernel = kRows;
+  Type src = kUint8;
+  Type dst = kUint8;
+  Store store = kStoreAssign;
+  int lanes = 1;
+  Owner owner = kOwnerNone;
+  bool wide = true;  // 64-bit indices
+
+  const char* function() const;
+  std::string name() const;  // differs between any two programs
+  std::string source(Api api) const;
+};
+
+// A zeroed FaultRecord that the host can read once the work is done.
+inline constexpr int kFaultBuffer = -2;
+
+struct Argument {
+  enum Kind { kBytes, kInput, kOutput };
+
+  int index;
+  Kind kind;
+  Memory memory{};
+  std::string bytes{};
+};
+
+template <typename T>
+Argument bytes_argument(int index, const T* values, size_t count = 1) {
+  return {index,
+          Argument::kBytes,
+          {},
+          {reinterpret_cast<const char*>(values), count * sizeof(T)}};
+}
+
+struct Launch {
+  std::string stock{};  // the name of a kernel in mlx.metallib, or empty for `program`
+  Program program{};
+  std::vector<Argument> arguments{};  // for our kernels, in the order of their indices
+  std::array<u64, 3> threads{1, 1, 1};
+  std::array<u64, 3> group{1, 1, 1};
+};
+
+struct Script {
+  std::vector<Launch> launches;
+  std::vector<i64> temporary_bytes;  // numbered after the job's buffers
+  std::optional<Copy> reporter;      // set where kFaultBuffer is used
+};
+
+Script script_for(const Job& job, int buffer_count, Api api);
+
+}  // namespace tcopy::gpu

@@ -1,0 +1,253 @@
+// From the steps of a Job to launches:
+//
+//   host regions    one copy kernel
+//   array origins   locate, then one copy kernel for all regions
+//   ragged sizes    locate, two scans, then one copy kernel
+//
+// A self-copy that may overlap is two such copies, through a temporary.
+
+#include "gpu/geometry.h"
+#include "gpu/stock.h"
+#include "plan/stage.h"
+
+namespace tcopy::gpu {
+namespace {
+
+// Enough to fill any GPU, for work whose size only the device knows.
+constexpr i64 kScannedGroups = 4096;
+
+// A same-type copy of elements that lie at odd addresses, as a copy of their bytes.
+Step as_bytes(Step step) {
+  const i64 size = size_of(step.copy.src.type);
+  for (Pair& pair : step.copy.pairs) {
+    pair.src.stride *= size;
+    pair.dst.stride *= size;
+  }
+  const Axis bytes{.step = 1, .extent = size, .stride = 1};
+  step.copy.pairs.push_back({.size = {size}, .src = bytes, .dst = bytes});
+  step.copy.src.type = step.copy.dst.type = kUint8;
+  return step;
+}
+
+Step zero_step(Memory memory, i64 count, Type type) {
+  auto one = [](i64 value) { return to_dims(std::array{value}); };
+  return {.copy = whole_copy(one(count), one(0), one(1), type),
+          .src = {kZeroBuffer},
+          .dst = memory};
+}
+
+class Writer {
+ public:
+  Writer(const Job& job, int buffer_count, Api api)
+      : job_(job), buffer_count_(buffer_count), api_(api) {}
+
+  Script run() {
+    for (const Step& step : job_.steps) {
+      if (step.may_overlap && region_bound(step.copy) > 0) {
+        add_staged(step);
+      } else if (step.src.offset_bytes % size_of(step.copy.src.type) != 0) {
+        add(as_bytes(step));
+      } else {
+        add(step);
+      }
+    }
+    return std::move(script_);
+  }
+
+ private:
+  int next_temporary() const { return buffer_count_ + script_.temporary_bytes.size(); }
+
+  Memory temporary(i64 bytes) {
+    Memory memory{next_temporary()};
+    script_.temporary_bytes.push_back(bytes);
+    return memory;
+  }
+
+  void add_staged(Step step) {
+    Dims most;
+    for (const Pair& pair : step.copy.pairs) {
+      most.push_back(pair.bound());
+    }
+    Staged staged = stage_kept(step.copy, most);
+    const i64 elements = capped_product(staged.shape);
+    if (auto [low, high] = reach_of(step.copy, &Pair::src); high - low < elements) {
+      i64 bytes;
+      Step snapshot = snapshot_source(step, next_temporary(), bytes);
+      temporary(bytes);
+      add(snapshot);
+      return add(step);
+    }
+    const Dims strides = row_major_strides(staged.shape);
+    bind(staged.gather, &Pair::dst, strides);
+    bind(staged.scatter, &Pair::src, strides);
+    const Memory stage = temporary(elements * size_of(step.copy.src.type));
+    add({.copy = staged.gather, .src = step.src, .dst = stage});
+    add({.copy = staged.scatter,
+         .src = stage,
+         .dst = step.dst,
+         .op = step.op,
+         .reports = step.reports});
+  }
+
+  void add(const Step& step) {
+    const Copy& copy = step.copy;
+    Placer placer(copy, {});
+    const Motion motion = motion_of(copy);
+    const i64 src_base = step.src.offset_bytes / size_of(copy.src.type);
+    const i64 dst_base = step.dst.offset_bytes / size_of(copy.dst.type);
+    const bool empty = placer.fixed() >= Placer::kEmpty || region_bound(copy) == 0;
+    const bool large =
+        std::max(src_base + reach_of(copy, &Pair::src).high,
+                 dst_base + reach_of(copy, &Pair::dst).high) >= kMaxInt32 - 64;
+
+    std::optional<Nest> nest =
+        empty ? std::nullopt : shared_nest(copy, placer.box(), motion);
+    std::optional<StockCopy> stock;
+    if (nest) {
+      nest->src_offset += src_base;
+      nest->dst_offset += dst_base;
+      if (api_ == Api::kMetal && step.op == Op::kAssign &&
+          step.src.buffer != kZeroBuffer) {
+        stock = {*nest,           copy.src.type,   copy.dst.type,
+                 step.src.buffer, step.dst.buffer, large};
+      }
+    }
+    if (auto launch = stock && !varies(copy) ? stock_launch(*stock) : std::nullopt) {
+      return script_.launches.push_back(std::move(*launch));
+    }
+
+    Geometry geometry =
+        empty  ? checks_only(copy, motion)
+        : nest ? nest_geometry(copy, motion, *nest,
+                               step.op == Op::kAssign && step.src.buffer != kZeroBuffer)
+               : axes_geometry(copy, motion, placer.box(), src_base + copy.src.offset,
+                               dst_base + copy.dst.offset);
+    Regions& regions = geometry.regions;
+    regions.owner_offset = src_base;
+    regions.zero_gaps =
+        step.zero_gaps && nest && !regions.scanned && placer.fixed() == Placer::kWhole;
+    if (step.zero_gaps && !regions.zero_gaps) {
+      add(zero_step(step.dst, copy.regions * asked_elements(copy), copy.dst.type));
+    }
+
+    Memory records = step.dst;  // stands in where a kernel reads none
+    if (varies(copy)) {
+      Locating locating{copy, job_.tables, next_temporary(),
+                        step.reports && !job_.tables.empty()};
+      std::optional<Launch> dynamic;
+      if (stock && copy.regions == 1 && copy.src.type == copy.dst.type &&
+          motion.resized.empty() && !step.zero_gaps) {
+        dynamic = plan_dynamic(*stock, motion, locating, regions.record_words);
+      }
+      const i64 tail = ceil_div(copy.regions, kScanSpan) + 1 + locating.shape.size();
+      records = temporary(8 * (copy.regions * regions.record_words + tail));
+      add_locate(script_.launches, locating, geometry);
+      if (locating.reports) {
+        script_.reporter = copy;
+      }
+      if (dynamic) {
+        return script_.launches.push_back(std::move(*dynamic));
+      }
+    }
+    if (!empty) {
+      add_copy(step, geometry, {records.buffer}, large);
+    }
+  }
+
+  static Geometry checks_only(const Copy& copy, const Motion& motion) {
+    Geometry geometry{Program::kRows};
+    geometry.regions.count = copy.regions;
+    geometry.regions.record_words = kRecordSlots;
+    for (int p : motion.moving) {
+      geometry.roles.push_back({p, false});
+    }
+    return geometry;
+  }
+
+  static std::optional<Launch> plan_dynamic(StockCopy stock, const Motion& motion,
+                                            Locating& locating, i64 record_words) {
+    // MLX's kernels are bound at the nest's offsets, which must lie inside the buffers.
+    if (std::min(stock.nest.src_offset, stock.nest.dst_offset) < 0) {
+      return std::nullopt;
+    }
+    i64 pitch = 0;
+    for (int p : motion.moving) {
+      for (const Axis* axis :
+           {&locating.copy.pairs[p].src, &locating.copy.pairs[p].dst}) {
+        pitch |= axis->tiles.empty() ? axis->stride : 1;
+      }
+    }
+    const i64 word = widen(stock, pitch);
+    std::vector<i32> shape;
+    auto launch = dynamic_launch(stock, locating.record_buffer, record_words, shape);
+    if (launch) {
+      locating.word = word;
+      locating.shape = std::move(shape);
+    }
+    return launch;
+  }
+
+  void add_copy(const Step& step, Geometry& geometry, Memory records, bool large) {
+    const Copy& copy = step.copy;
+    const bool zeros = step.src.buffer == kZeroBuffer;
+    Program program{geometry.kernel, copy.src.type, copy.dst.type};
+    program.lanes = geometry.lanes;
+    program.wide = large || geometry.most_items > kMaxInt32 || has_long_axis(copy);
+    program.store = zeros                    ? kStoreZero
+                    : step.op == Op::kAssign ? kStoreAssign
+                    : geometry.sums          ? kStoreSum
+                    : writes_once(copy)      ? kStoreAdd
+                                             : kStoreAtomicAdd;
+    if (step.op == Op::kAssign && program.src == program.dst) {
+      program.src = program.dst = unsigned_of(size_of(program.dst));
+    }
+
+    Memory owners = records;
+    if (step.op == Op::kAddLast) {
+      owners = temporary(4 * step.src_elements);
+      add(zero_step(owners, step.src_elements, kUint32));
+    }
+    geometry.nest.regions = geometry.axes.regions = geometry.regions;
+    std::vector<Argument> arguments{
+        geometry.kernel == Program::kAxes ? bytes_argument(0, &geometry.axes)
+                                          : bytes_argument(0, &geometry.nest),
+        {1, Argument::kInput, {zeros ? step.dst.buffer : step.src.buffer}},
+        {2, Argument::kOutput, {step.dst.buffer}},
+        {3, Argument::kInput, records}};
+    i64 groups = geometry.most_items;
+    if (geometry.kernel != Program::kTiles) {
+      arguments.push_back({4, Argument::kInput, owners});
+      groups = ceil_div(groups, kGroupThreads);
+    }
+    groups = geometry.regions.scanned ? std::min(groups, kScannedGroups) : groups;
+
+    if (step.op == Op::kAddLast) {
+      Launch claim = launch_of(program, groups, arguments);
+      claim.program.owner = kOwnerClaim;
+      claim.arguments[4].kind = Argument::kOutput;
+      script_.launches.push_back(std::move(claim));
+      program.owner = kOwnerCheck;
+    }
+    script_.launches.push_back(launch_of(program, groups, std::move(arguments)));
+  }
+
+  // A view that repeats its elements can have indices far beyond its offsets.
+  static bool has_long_axis(const Copy& copy) {
+    return std::ranges::any_of(copy.pairs, [](const Pair& pair) {
+      return std::max(pair.src.extent, pair.dst.extent) > kMaxInt32;
+    });
+  }
+
+  const Job& job_;
+  int buffer_count_;
+  Api api_;
+  Script script_;
+};
+
+}  // namespace
+
+Script script_for(const Job& job, int buffer_count, Api api) {
+  return Writer(job, buffer_count, api).run();
+}
+
+}  // namespace tcopy::gpu
