@@ -1,0 +1,75 @@
+// Runs jobs on an MLX CPU stream.
+
+#include <mlx/backend/cpu/encoder.h>
+
+#include "backend.h"
+#include "cpu/run.h"
+#include "plan/message.h"
+
+namespace tcopy {
+namespace {
+
+// MLX's CPU buffers start 8 bytes into an allocation. Large results start on a cache
+// line instead, so that rows are written in whole lines.
+void allocate(mx::array& array, mx::Stream) {
+  constexpr size_t kLineBytes = 64;
+  const size_t slack = array.nbytes() >= 64 << 10 ? kLineBytes : 0;
+  mx::allocator::Data data = mx::allocator::malloc(array.nbytes() + slack);
+  void* start = data.buffer().raw_ptr();
+  if (!start && array.nbytes() > 0) {
+    refuse<std::runtime_error>("mlx_tcopy", "Cannot allocate ", i64(array.nbytes()),
+                               " bytes.");
+  }
+  cpu::advise_huge_pages(start, array.nbytes());
+  const bool is_line =
+      std::ranges::count(array.shape(), 1) + 1 >= std::ssize(array.shape());
+  array.set_data(std::move(data), array.size(), array.strides(), {true, true, is_line},
+                 slack ? -std::uintptr_t(start) % kLineBytes : 0);
+}
+
+struct Scheduled {
+  Scheduled(Job work, const std::shared_ptr<Mailbox>& mailbox)
+      : job(std::move(work)), ticket(mailbox) {}
+  Job job;
+  mx::SmallVector<char*> buffers;
+  Ticket ticket;
+};
+
+void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
+         const std::shared_ptr<Mailbox>& mailbox) {
+  // The task holds no array, or the next copy could not take over this one's result.
+  auto scheduled = std::make_shared<Scheduled>(std::move(job), mailbox);
+  auto& encoder = mx::cpu::get_command_encoder(stream);
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    bool is_new =
+        i >= first_temporary || (i == kResultBuffer && !scheduled->job.reuses_target);
+    scheduled->buffers.push_back(
+        is_new ? buffers[i].data<char>()
+               : static_cast<char*>(buffers[i].buffer().raw_ptr()));
+    if (i >= first_temporary) {
+      encoder.add_temporary(buffers[i]);
+    }
+  }
+  encoder.dispatch([scheduled = std::move(scheduled)] {
+    auto& [job, buffers, ticket] = *scheduled;
+    try {
+      if (auto complaint = cpu::run(job, {buffers.data(), buffers.size()})) {
+        ticket.post(std::move(*complaint));
+      }
+    } catch (const std::exception& error) {
+      ticket.post({text("[", job.steps.back().copy.function,
+                        "] The copy failed: ", error.what()),
+                   Complaint::kFailure});
+    }
+    ticket.close();
+  });
+}
+
+}  // namespace
+
+const Backend& cpu_backend() {
+  static constexpr Backend backend{allocate, run, false};
+  return backend;
+}
+
+}  // namespace tcopy

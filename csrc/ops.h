@@ -1,0 +1,31 @@
+// The operations: a checked Request and its arrays in, a lazy array out.
+#pragma once
+
+#include <mlx/array.h>
+#include <mlx/stream.h>
+
+#include <functional>
+#include <optional>
+
+#include "plan/request.h"
+
+namespace tcopy {
+
+namespace mx = mlx::core;
+
+struct Call {
+  std::shared_ptr<Request> request = std::make_shared<Request>();
+  std::vector<mx::array> tables;
+  // Of the planes of a quantized copy, only the first reports a bad region.
+  bool reports = true;
+};
+
+using Transform = std::function<mx::array(const mx::array&)>;
+
+mx::array copy_regions(Call call, mx::array dst, mx::array src,
+                       const Transform& transform, bool accumulate, bool inplace,
+                       mx::Stream stream);
+
+mx::array read_regions(Call call, mx::array src, mx::Dtype dtype, mx::Stream stream);
+
+}  // namespace tcopy

@@ -1,0 +1,63 @@
+from collections.abc import Callable, Sequence
+
+import mlx.core as mx
+
+class Layout:
+    @staticmethod
+    def strided(
+        shape: Sequence[int] | None,
+        strides: Sequence[int] | None,
+        offset: int,
+        dtype: mx.Dtype | None,
+        tiling: Sequence[int],
+        /,
+    ) -> Layout: ...
+    @staticmethod
+    def packed(bits: int, /) -> Layout: ...
+    @staticmethod
+    def grouped(size: int, width: int, /) -> Layout: ...
+    def shape_over(self, array: mx.array, /) -> list[int] | None: ...
+
+def copy(
+    batch: bool,
+    dst: mx.array,
+    dst_layout: Layout | None,
+    dst_origin: object,
+    dst_shape: object,
+    dst_step: object,
+    src: mx.array,
+    src_layout: Layout | None,
+    src_origin: object,
+    src_shape: object,
+    src_step: object,
+    transform: Callable[[mx.array], mx.array] | None,
+    accumulate: bool,
+    bounds: str,
+    inplace: bool,
+    stream: object,
+    reports: bool,
+    veto: mx.array | None,
+    /,
+) -> mx.array: ...
+def read(
+    batch: bool,
+    src: mx.array,
+    layout: Layout | None,
+    origin: object,
+    shape: object,
+    step: object,
+    dtype: mx.Dtype,
+    bounds: str,
+    stream: object,
+    reports: bool,
+    /,
+) -> mx.array: ...
+def check() -> None: ...
+def take_all_mail() -> list[str]: ...
+def is_readable(array: mx.array, /) -> bool: ...
+def thread_count() -> int: ...
+def set_thread_count(count: int, /) -> None: ...
+def instruction_set() -> str: ...
+def instruction_sets() -> list[str]: ...
+def use_instruction_set(name: str, /) -> None: ...
+def use_tiny_thresholds(tiny: bool, /) -> None: ...

@@ -1,0 +1,233 @@
+"""The four operations."""
+
+# A quantized view is a View whose results are tuples, which overloads can only overlap.
+# mypy: disable-error-code="overload-overlap"
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Literal,
+    Protocol,
+    SupportsIndex,
+    TypedDict,
+    overload,
+)
+
+import mlx.core as mx
+
+from . import _operands
+from ._view import QuantizedView, View
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class _NumPyArray(Protocol):
+    @property
+    def __array_interface__(self) -> Any: ...
+
+
+Entry = SupportsIndex | mx.array | _NumPyArray | Sequence[SupportsIndex] | None
+Axes = Mapping[int, Entry] | Sequence[Entry] | Entry
+Bounds = Literal["raise", "clip"]
+Transform = Callable[[mx.array], mx.array] | None
+Stream = mx.Stream | mx.ThreadLocalStream | mx.Device | mx.DeviceType | None
+Planes = tuple[mx.array, ...]
+
+
+class _CopyOptions(TypedDict, total=False):
+    dst_origin: Axes
+    dst_shape: Axes
+    dst_step: Axes
+    src_origin: Axes
+    src_shape: Axes
+    src_step: Axes
+    transform: Transform
+    accumulate: bool
+    bounds: Bounds
+    inplace: bool
+    stream: Stream
+
+
+class _ReadOptions(TypedDict, total=False):
+    origin: Axes
+    shape: Axes
+    step: Axes
+    dtype: mx.Dtype | None
+    bounds: Bounds
+    stream: Stream
+
+
+@overload
+def copy_slice(
+    dst: QuantizedView, src: QuantizedView, **options: Unpack[_CopyOptions]
+) -> Planes: ...
+@overload
+def copy_slice(
+    dst: mx.array | View,
+    src: mx.array | View | complex,
+    **options: Unpack[_CopyOptions],
+) -> mx.array: ...
+def copy_slice(
+    dst: mx.array | View,
+    src: mx.array | View | complex,
+    *,
+    dst_origin: Axes = None,
+    dst_shape: Axes = None,
+    dst_step: Axes = None,
+    src_origin: Axes = None,
+    src_shape: Axes = None,
+    src_step: Axes = None,
+    transform: Transform = None,
+    accumulate: bool = False,
+    bounds: Bounds = "raise",
+    inplace: bool = False,
+    stream: Stream = None,
+) -> mx.array | Planes:
+    """Return ``dst`` with a region of ``src`` written into it.
+
+    Origins, shapes and steps are sequences with an entry for each axis, or dicts
+    ``{axis: entry}``. An origin or size may be an MLX integer array, which is read
+    when the copy runs. ``dst``'s buffer is reused where nothing else holds it.
+
+    Args:
+        dst: The array or view to write into. The result has its array's shape and dtype.
+        src: An array or view, or a scalar that fills the region.
+        dst_origin: Default 0, or the last index where the step is negative.
+        dst_shape: In elements copied. By default the source region's shape; another
+            shape reshapes or broadcasts the source region.
+        dst_step: Default 1. Any non-zero host integers.
+        src_origin: As ``dst_origin``.
+        src_shape: By default the rest of ``src`` from its origin.
+        src_step: As ``dst_step``.
+        transform: An elementwise function applied to the source region.
+        accumulate: Add to ``dst`` instead of replacing.
+        bounds: ``"raise"`` an ``IndexError`` for a region that does not fit, or
+            ``"clip"`` it to what lies inside both arrays.
+        inplace: Write into ``dst``'s buffer whoever else holds it.
+        stream: The stream or device to run on.
+
+    >>> cache = mx.zeros((2, 4), mx.int32)
+    >>> tc.copy_slice(cache, mx.array([7, 8]), dst_origin={1: mx.array(2)}).tolist()
+    [[0, 0, 7, 0], [0, 0, 8, 0]]
+    """
+    dst_region = dst_origin, dst_shape, dst_step
+    src_region = src_origin, src_shape, src_step
+    return _operands.copy(
+        False,
+        dst,
+        dst_region,
+        src,
+        src_region,
+        transform,
+        accumulate,
+        bounds,
+        inplace,
+        stream,
+    )
+
+
+@overload
+def copy_slices(
+    dst: QuantizedView, src: QuantizedView, **options: Unpack[_CopyOptions]
+) -> Planes: ...
+@overload
+def copy_slices(
+    dst: mx.array | View,
+    src: mx.array | View | complex,
+    **options: Unpack[_CopyOptions],
+) -> mx.array: ...
+def copy_slices(
+    dst: mx.array | View,
+    src: mx.array | View | complex,
+    *,
+    dst_origin: Axes = None,
+    dst_shape: Axes = None,
+    dst_step: Axes = None,
+    src_origin: Axes = None,
+    src_shape: Axes = None,
+    src_step: Axes = None,
+    transform: Transform = None,
+    accumulate: bool = False,
+    bounds: Bounds = "raise",
+    inplace: bool = False,
+    stream: Stream = None,
+) -> mx.array | Planes:
+    """Return ``dst`` with ``n`` regions written into it, in one operation.
+
+    The parameters are those of ``copy_slice``, but an origin or size may hold ``n``
+    values. Unless ``src_origin`` does, ``src`` is a stack: region ``i`` comes from
+    ``src[i]``. Where destinations overlap, the last region wins on the CPU.
+
+    >>> rows = mx.array([[1, 2, 0], [3, 0, 0]])
+    >>> packed = mx.zeros(3, mx.int32)
+    >>> tc.copy_slices(packed, rows, src_shape={0: [2, 1]}, dst_origin={0: [0, 2]}).tolist()
+    [1, 2, 3]
+    """
+    dst_region = dst_origin, dst_shape, dst_step
+    src_region = src_origin, src_shape, src_step
+    return _operands.copy(
+        True,
+        dst,
+        dst_region,
+        src,
+        src_region,
+        transform,
+        accumulate,
+        bounds,
+        inplace,
+        stream,
+    )
+
+
+@overload
+def read_slice(src: QuantizedView, **options: Unpack[_ReadOptions]) -> Planes: ...
+@overload
+def read_slice(src: mx.array | View, **options: Unpack[_ReadOptions]) -> mx.array: ...
+def read_slice(
+    src: mx.array | View,
+    *,
+    origin: Axes = None,
+    shape: Axes = None,
+    step: Axes = None,
+    dtype: mx.Dtype | None = None,
+    bounds: Bounds = "raise",
+    stream: Stream = None,
+) -> mx.array | Planes:
+    """Return a region of ``src`` as a new row-major array.
+
+    ``origin``, ``shape`` and ``step`` are as ``copy_slice``'s ``src_*``, but the shape
+    is made of host values. ``dtype`` converts the result. Under ``bounds="clip"``,
+    what lies outside ``src`` reads as zeros.
+
+    >>> tc.read_slice(mx.arange(1, 4), origin=(-1,), shape=(3,), bounds="clip").tolist()
+    [0, 1, 2]
+    """
+    return _operands.read(False, src, (origin, shape, step), dtype, bounds, stream)
+
+
+@overload
+def read_slices(src: QuantizedView, **options: Unpack[_ReadOptions]) -> Planes: ...
+@overload
+def read_slices(src: mx.array | View, **options: Unpack[_ReadOptions]) -> mx.array: ...
+def read_slices(
+    src: mx.array | View,
+    *,
+    origin: Axes = None,
+    shape: Axes = None,
+    step: Axes = None,
+    dtype: mx.Dtype | None = None,
+    bounds: Bounds = "raise",
+    stream: Stream = None,
+) -> mx.array | Planes:
+    """Return ``n`` regions of ``src`` as a new array of shape ``[n, *shape]``.
+
+    The parameters are those of ``read_slice``, but an origin may hold ``n`` values.
+
+    >>> tc.read_slices(mx.arange(10), origin={0: mx.array([6, 1])}, shape={0: 3}).tolist()
+    [[6, 7, 8], [1, 2, 3]]
+    """
+    return _operands.read(True, src, (origin, shape, step), dtype, bounds, stream)

@@ -1,0 +1,277 @@
+"""Views: other layouts over an array's elements."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Iterable
+from typing import SupportsIndex
+
+import mlx.core as mx
+
+from ._core import Layout
+
+_Integers = Iterable[SupportsIndex] | SupportsIndex
+
+
+def _integer(name: str, value: object, least: int = -(2**63)) -> int:
+    if isinstance(value, bool | mx.array) or not isinstance(value, SupportsIndex):
+        raise TypeError(f"[View] {name} takes host integers, not {value!r}.")
+    number = operator.index(value)
+    if not -(2**63) <= number < 2**63:
+        raise ValueError(f"[View] {name} {number} overflows a 64-bit integer.")
+    if number < least:
+        raise ValueError(f"[View] {name} must be at least {least}, not {number}.")
+    return number
+
+
+def _integers(name: str, values: _Integers | None) -> tuple[int, ...] | None:
+    if values is None:
+        return None
+    if isinstance(values, Iterable):
+        return tuple(_integer(name, value) for value in values)
+    return (_integer(name, values),)
+
+
+def _require_array(name: str, value: object) -> None:
+    if not isinstance(value, mx.array):
+        raise TypeError(
+            f"[View] {name} must be an mx.array, not {type(value).__name__}."
+        )
+
+
+def _element_type(a: mx.array, dtype: mx.Dtype | None) -> mx.Dtype:
+    _require_array("a", a)
+    if dtype is not None and not isinstance(dtype, mx.Dtype):
+        raise TypeError(f"[View] dtype must be an mx.Dtype, not {dtype!r}.")
+    return a.dtype if dtype is None else dtype
+
+
+def _dtype_name(dtype: mx.Dtype) -> str:
+    return str(dtype).rpartition(".")[2]
+
+
+class View:
+    """Another layout for the elements of ``a``, taken in row-major order.
+
+    A view stands wherever ``src`` or ``dst`` does, and regions are then in its
+    coordinates. With a view as ``dst``, the result is the updated ``a``.
+
+    Args:
+        a: The array. The view holds it, and copies nothing.
+        shape: The physical shape. By default ``a``'s; but with ``strides`` alone the
+            view has no extent, and takes the other side's region.
+        strides: In the view's own elements, of any sign. By default row-major.
+        offset: The first element, in the view's own elements.
+        dtype: Reinterprets the bytes.
+        tiling: How many physical axes each logical axis is stored as. Physical axes
+            are ordered by level, coarsest first.
+
+    >>> columns = tc.View(mx.arange(6), (2, 3), strides=(1, 2))
+    >>> tc.read_slice(columns).tolist()
+    [[0, 2, 4], [1, 3, 5]]
+    >>> tc.View(mx.zeros((4, 2, 32, 32)), tiling=(2, 2)).shape
+    (128, 64)
+    """
+
+    __slots__ = ("_array", "_bits", "_dtype", "_form", "_layout", "_shape")
+
+    def __init__(
+        self,
+        a: mx.array,
+        shape: _Integers | None = None,
+        strides: _Integers | None = None,
+        offset: SupportsIndex = 0,
+        *,
+        dtype: mx.Dtype | None = None,
+        tiling: _Integers | None = None,
+    ) -> None:
+        element = _element_type(a, dtype)
+        steps, counts = _integers("strides", strides), _integers("tiling", tiling)
+        first = _integer("offset", offset)
+        layout = Layout.strided(
+            _integers("shape", shape),
+            steps,
+            first,
+            None if element == a.dtype else element,
+            counts or (),
+        )
+        self._set(a, layout, element, 0, strides=steps, offset=first, tiling=counts)
+        if counts == () and self._shape != ():
+            raise ValueError("[View] The tiling () does not fit a view that has axes.")
+
+    def _set(
+        self, a: mx.array, layout: Layout, dtype: mx.Dtype, bits: int, /, **form: object
+    ) -> None:
+        shape = layout.shape_over(a)
+        self._array, self._layout, self._dtype, self._bits = a, layout, dtype, bits
+        self._shape = None if shape is None else tuple(shape)
+        self._form = form
+
+    @property
+    def shape(self) -> tuple[int, ...] | None:
+        """The logical shape, or ``None`` for a view without an extent."""
+        return self._shape
+
+    @property
+    def size(self) -> int | None:
+        """The number of logical elements, or ``None`` for a view without an extent."""
+        return None if self._shape is None else math.prod(self._shape)
+
+    @property
+    def dtype(self) -> mx.Dtype:
+        """The element type; for a packed or quantized view, that of its storage."""
+        return self._dtype
+
+    def __repr__(self) -> str:
+        form = "".join(f", {key}={value}" for key, value in self._form.items() if value)
+        return f"View(shape={self._shape}, dtype={_dtype_name(self._dtype)}{form})"
+
+    def _format(self) -> str | None:
+        """What the other side of a copy must match, if this view only moves bits."""
+        return f"packed with bits {self._bits}" if self._bits else None
+
+    @staticmethod
+    def matrix(
+        a: mx.array,
+        rows: SupportsIndex,
+        columns: SupportsIndex,
+        *,
+        dtype: mx.Dtype | None = None,
+        row_bytes: SupportsIndex | None = None,
+        matrices: SupportsIndex | None = None,
+        matrix_bytes: SupportsIndex | None = None,
+    ) -> View:
+        """View ``a`` as a matrix with a row pitch in bytes, or as several.
+
+        Element ``[k, i, j]`` lies at byte ``k*matrix_bytes + i*row_bytes +
+        j*itemsize``. The last row needs no padding.
+
+        >>> raw = mx.arange(6, dtype=mx.uint8)
+        >>> tc.read_slice(tc.View.matrix(raw, 2, 2, row_bytes=4)).tolist()
+        [[0, 1], [4, 5]]
+        """
+        item = _element_type(a, dtype).size
+        height, width = _integer("rows", rows, 0), _integer("columns", columns, 0)
+        pitch = _integer("row_bytes", width * item if row_bytes is None else row_bytes)
+        if pitch % item or pitch < width * item:
+            raise ValueError(
+                f"[View] row_bytes {pitch} must be a multiple of the item size {item} "
+                f"and hold a row of {width} elements, which is {width * item} bytes."
+            )
+        span = _integer(
+            "matrix_bytes", height * pitch if matrix_bytes is None else matrix_bytes
+        )
+        if (pitch and span % pitch) or span < height * pitch:
+            raise ValueError(
+                f"[View] matrix_bytes {span} must be a multiple of row_bytes {pitch} "
+                f"and hold {height} rows, which is {height * pitch} bytes."
+            )
+        if matrices is None:
+            return View(a, (height, width), (pitch // item, 1), dtype=dtype)
+        shape = (_integer("matrices", matrices, 0), height, width)
+        return View(a, shape, (span // item, pitch // item, 1), dtype=dtype)
+
+    @staticmethod
+    def packed(a: mx.array, bits: SupportsIndex) -> View:
+        """View the last axis of unsigned ``a`` as a stream of ``bits``-wide elements.
+
+        The least significant bit comes first. On the last axis, origins and sizes
+        must fall on byte boundaries. A read returns packed storage.
+
+        >>> nibbles = tc.View.packed(mx.array([0x21, 0x43], mx.uint8), 4)
+        >>> nibbles.shape, hex(tc.read_slice(nibbles, origin=(2,)).item())
+        ((4,), '0x43')
+        """
+        _require_array("a", a)
+        width = _integer("bits", bits)
+        if not 1 <= width <= 8:
+            raise ValueError(f"[View] bits must be from 1 to 8, not {width}.")
+        if not mx.issubdtype(a.dtype, mx.unsignedinteger):
+            raise ValueError(
+                f"[View] A packed view needs an unsigned array, not {_dtype_name(a.dtype)}."
+            )
+        view = View.__new__(View)
+        view._set(a, Layout.packed(width), a.dtype, width, bits=width)
+        return view
+
+    @staticmethod
+    def quantized(
+        w: mx.array,
+        scales: mx.array,
+        biases: mx.array | None = None,
+        *,
+        group_size: SupportsIndex,
+        bits: SupportsIndex,
+        global_scale: mx.array | float | None = None,
+    ) -> QuantizedView:
+        """View what ``mx.quantize`` returns, in unquantized coordinates.
+
+        All planes are copied together, losslessly, and results are tuples of planes.
+        On the last axis, origins and sizes must be multiples of ``group_size``. For
+        nvfp4, pass the ``global_scale`` that was used: both sides must share it.
+
+        >>> planes = mx.quantize(mx.ones((8, 128)), group_size=64, bits=4)
+        >>> view = tc.View.quantized(*planes, group_size=64, bits=4)
+        >>> [plane.shape for plane in tc.read_slice(view, shape=(2, 64))]
+        [(2, 8), (2, 1), (2, 1)]
+        """
+        planes = (w, scales) if biases is None else (w, scales, biases)
+        return QuantizedView(planes, group_size, bits, global_scale)
+
+
+class QuantizedView(View):
+    """The type of ``View.quantized(...)``."""
+
+    __slots__ = ("_global_scale", "_group_size", "_planes")
+
+    def __init__(
+        self,
+        planes: tuple[mx.array, ...],
+        group_size: SupportsIndex,
+        bits: SupportsIndex,
+        global_scale: mx.array | float | None,
+    ) -> None:
+        for name, plane in zip(("w", "scales", "biases"), planes, strict=False):
+            _require_array(name, plane)
+        w, scales = planes[:2]
+        group, width = _integer("group_size", group_size, 2), _integer("bits", bits, 1)
+        if w.dtype != mx.uint32 or width > 8 or group * width % 32 or group > 2**20:
+            raise ValueError(
+                f"[View] A group of {group} {width}-bit elements in {_dtype_name(w.dtype)} is "
+                "not quantized storage: groups fill whole uint32 words, at 8 bits or fewer."
+            )
+        words = group * width // 32
+        if not scales.ndim or w.shape != (*scales.shape[:-1], scales.shape[-1] * words):
+            raise ValueError(
+                f"[View] w {w.shape} and scales {scales.shape} do not fit group_size {group} "
+                f"and bits {width}: the last axis has {words} words for each scale."
+            )
+        if any((b.shape, b.dtype) != (scales.shape, scales.dtype) for b in planes[2:]):
+            raise ValueError(
+                f"[View] biases {planes[2].shape} must have the shape and dtype of "
+                f"scales {scales.shape}."
+            )
+        if mx.issubdtype(scales.dtype, mx.floating) != (len(planes) == 3):
+            raise ValueError(
+                f"[View] Scales of {_dtype_name(scales.dtype)} come "
+                f"{'without' if len(planes) == 3 else 'with'} biases. "
+                "Pass all that mx.quantize returned."
+            )
+        if isinstance(global_scale, mx.array) and global_scale.size != 1:
+            raise ValueError(
+                f"[View] global_scale must be one value, not shape {global_scale.shape}."
+            )
+        layout = Layout.grouped(group, words)
+        self._set(w, layout, w.dtype, width, group_size=group, bits=width)
+        self._planes = [
+            (w, layout),
+            *((p, Layout.grouped(group, 1)) for p in planes[1:]),
+        ]
+        self._group_size, self._global_scale = group, global_scale
+
+    def _format(self) -> str:
+        return (
+            f"quantized with group_size {self._group_size}, bits {self._bits} "
+            f"and {_dtype_name(self._planes[1][0].dtype)} scales"
+        )
