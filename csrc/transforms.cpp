@@ -65,12 +65,12 @@ std::vector<mx::array> CopyRegions::jvp(const std::vector<mx::array>& primals,
   return {apply(std::move(recipe), std::move(operands), stream())};
 }
 
-mx::array CopyRegions::source_gradient(const std::vector<mx::array>& primals,
-                                       const mx::array& cotangent) {
+// Adds the source's gradient to `onto`, or to zeros.
+mx::array CopyRegions::source_gradient(const std::vector<mx::array>& primals, const mx::array& cotangent, const std::optional<mx::array>& onto) {
   const mx::array& source = primals[slots_[recipe_.from]];
   Recipe recipe = recipe_;
   std::swap(recipe.from, recipe.to);
-  recipe.fresh = true;
+ recipe.fresh = !onto;
   recipe.op = recipe_.op == Op::kAssign ? Op::kAddLast
               : recipe_.op == Op::kAdd  ? Op::kAdd
                                         : Op::kAssign;
@@ -84,10 +84,13 @@ mx::array CopyRegions::source_gradient(const std::vector<mx::array>& primals,
 
   Operands operands = shapes_only(primals);
   operands.frames[recipe.from] = cotangent;
-  operands.frames[recipe.to] =
-      recipe.to == kStage
-          ? std::nullopt
-          : std::optional(zeros_shaped_like(source, recipe.dtype, stream()));
+  if (onto) {
+ operands.frames[recipe.to] = mx::astype(*onto, recipe.dtype, stream());
+} else if (recipe.to == kStage) {
+ operands.frames[kStage].reset();
+} else {
+ operands.frames[recipe.to] = zeros_shaped_like(source, recipe.dtype, stream());
+}
   return mx::astype(apply(std::move(recipe), std::move(operands), stream()),
                     source.dtype(), stream());
 }
@@ -111,8 +114,10 @@ std::vector<mx::array> CopyRegions::vjp(const std::vector<mx::array>& primals,
       }
     }
     if (arg == slots_[recipe_.from]) {
-      mx::array part = source_gradient(primals, cotangent);
-      gradient = gradient ? mx::add(*gradient, part, stream()) : part;
+      // A stage can only be written afresh.
+ bool fuses = recipe_.from != kStage;
+ mx::array part = source_gradient(primals, cotangent, fuses ? gradient : std::nullopt);
+ gradient = gradient && !fuses ? mx::add(*gradient, part, stream()) : part;
     }
     gradients.push_back(gradient ? sum_shared_levels(*gradient, primals[arg],
                                                      recipe_.request->levels, stream())

@@ -33,9 +33,23 @@ struct Block {
   i64 run;  // in elements for `convert` and `add`; inner steps a group for `shuffle`
   Stride inner;
   Stride outer;
-  Convert convert;
-  const ShuffleOutput* outputs;
-  int output_count;
+  int src_size = 0; // of an element
+ int dst_size = 0;
+ Convert convert = nullptr;
+ const ShuffleOutput* outputs = nullptr;
+ int output_count = 0;
+};
+
+// The ends of streamed rows that stopped inside a cache line. Each waits for the same row
+// of the next block to continue it, so that the line is written whole and never read.
+struct Tails {
+  static constexpr i64 kCount = 2048;
+
+  alignas(64) char last_bytes[kCount][64];
+  char* ends[kCount]; // null where nothing waits
+  i64 row;            // the number of the latest row within its block
+  i64 rows;           // the most that there have been
+  char* latest_end;
 };
 
 // The places at which a block is run, in order. Offsets are in bytes.
@@ -44,7 +58,11 @@ struct Sites {
   char* dst;
   const i64* src_offsets;
   const i64* dst_offsets;
-  i64 count;
+ i64 count;
+ // From each place to the one worth fetching now; 0 where the caller has no advice.
+ i64 src_ahead = 0;
+ i64 dst_ahead = 0;
+ Tails* tails = nullptr;
 };
 
 using Kernel = void (*)(const Block&, const Sites&);
@@ -69,6 +87,7 @@ struct Kernels {
 
   Kernel move;
   Kernel stream;  // like `move`, past the caches; null where that gains nothing
+  void (*write_tails)(Tails&);
   void (*finish_streaming)();
   Kernel splat;      // the inner loop repeats one run of 1, 2, 4, 8 or 16 bytes
   Kernel transpose;  // runs of 1, 2, 4 or 8 bytes, adjacent along `outer` in the source

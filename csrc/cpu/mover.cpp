@@ -56,7 +56,7 @@ bool Work::splits() const {
 void Mover::move(const Box& box, int threads) {
   threads = threads > 1 && work_.splits() ? threads : 1;
   if (element_count(work_.copy, box) * size_of(mode_.to) <=
-          8 * thresholds().tile_bytes &&
+          32 * thresholds().tile_bytes &&
       threads == 1) {
     return lower(work_.copy, box, [this](const Nest& nest) {
       run(nest, 1);
@@ -72,7 +72,7 @@ void Mover::move(const Box& box, int threads) {
 void Mover::move_in_blocks(const Box& box, int threads) {
   const Copy& copy = work_.copy;
   const i64 budget =
-      8 * thresholds().tile_bytes / std::max(size_of(mode_.from), size_of(mode_.to));
+      32 * thresholds().tile_bytes / std::max(size_of(mode_.from), size_of(mode_.to));
   const Dims shape = copy.reshape ? Dims() : block_shape(copy, box, budget);
   i64 blocks = copy.reshape ? ceil_div(element_count(copy, box), budget) : 1;
   for (int p = 0; p < shape.size(); ++p) {

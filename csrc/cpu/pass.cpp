@@ -26,7 +26,9 @@ Pass::Pass(Loops loops, Action action, Type from, Type to, const Kernels& kernel
     loop.dst_stride *= size_of(to);
   }
   block_.run = action == Action::kMove || action == Action::kStream ? size_of(to) : 1;
-  block_.convert = kernels.conversions[from][to];
+  block_.src_size = size_of(from);
+ block_.dst_size = size_of(to);
+ block_.convert = kernels.conversions[from][to];
   kernel_ = action == Action::kMove     ? kernels.move
             : action == Action::kStream ? kernels.stream
             : action == Action::kAdd    ? kernels.add[to]
@@ -47,7 +49,9 @@ Pass::Pass(Loops loops, Action action, Type from, Type to, const Kernels& kernel
       block_.output_count = outputs_.size();
       run_ = kOnce;
       inner_ = plan->along;
-      loops = plan->rest;
+ loops = plan->rest;
+ // Its patterns are loaded once for each run of the kernel's two loops.
+ std::ranges::sort(loops, {}, &Loop::extent);
     }
   }
   for (Loop* loop : {&inner_, &outer_}) {
@@ -91,7 +95,10 @@ void Pass::choose_move(Loops& loops, const Kernels& kernels) {
 void Pass::run_nested(const Block& block, const Sites& sites, const i64* counts) const {
   constexpr i64 kBatch = 64;
   i64 src_offsets[kBatch], dst_offsets[kBatch], extents[64], left[64];
-  Sites batch{sites.src, sites.dst, src_offsets, dst_offsets, 0};
+  Sites batch = sites;
+ batch.src_offsets = src_offsets;
+ batch.dst_offsets = dst_offsets;
+ batch.count = 0;
   const int depth = rest_.size();
   for (int d = 0; d < depth; ++d) {
     left[d] = extents[d] = rest_[d].extent_for(counts);

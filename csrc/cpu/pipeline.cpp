@@ -1,21 +1,16 @@
 #include "cpu/pipeline.h"
 
-#include <bit>
-
 #include "cpu/threads.h"
 
 namespace tcopy::cpu {
+i64 tune(const char* name, i64 value);
 namespace {
 
 constexpr i64 kLineBytes = 64;
-constexpr i64 kLongRunBytes = 256;  // worth a call, or a streaming store, of its own
+constexpr i64 kLongRunBytes = 256; // worth a streaming store of its own
 constexpr i64 kZeroOffset = 0;
-i64 tune(const char* name, i64 value) {
-  const char* s = getenv(name);
-  return s ? atoll(s) : value;
-}
 
-// Two line-aligned buffers of this thread's.
+// Line-aligned memory of this thread's.
 char* scratch(i64 bytes) {
   struct alignas(kLineBytes) Line {
     char bytes[kLineBytes];
@@ -24,7 +19,7 @@ char* scratch(i64 bytes) {
   if (std::ssize(lines) * kLineBytes < bytes) {
     lines.resize(ceil_div(bytes, kLineBytes));
   }
-  return lines.front().bytes;
+  return reinterpret_cast<char*>(lines.data());
 }
 
 // The elements that one side holds contiguously, over the innermost loops.
@@ -39,139 +34,91 @@ i64 contiguous_run(const Loops& loops, i64 Loop::* stride) {
   return run;
 }
 
-}  // namespace
-
-Pipeline::Pipeline(const Loops& loops, const Mode& mode) : loops_(loops), mode_(mode) {
-  i64 elements = 1;
-  for (const Loop& loop : loops) {
-    tile_.push_back(loop.extent);
-    elements = capped_product(elements, loop.extent);
+// Whether the source's order differs from the destination's.
+bool crosses(const Loops& loops) {
+  i64 inner = 0;
+  for (int i = loops.size() - 1; i >= 0; --i) {
+    i64 stride = std::abs(loops[i].src_stride);
+    if (stride != 0 && stride < inner) {
+      return true;
+    }
+    inner = std::max(inner, stride);
   }
+  return false;
+}
+
+} // namespace
+
+Pipeline::Pipeline(const Loops& loops, const Mode& mode) : loops_(loops), mode_(mode), tiling_(loops) {
   const int in = size_of(mode.from), out = size_of(mode.to);
-  const bool converts = mode.from != mode.to;
+  const i64 elements = capped_product(tiling_.tile);
   const i64 src_run = contiguous_run(loops, &Loop::src_stride);
   const i64 dst_run = contiguous_run(loops, &Loop::dst_stride);
   const i64 common_run = src_run > 1 && dst_run > 1 ? loops.back().extent : 1;
-
-  // Does the source's order differ from the destination's, outside of long runs?
-  bool crosses = false;
-  for (int i = 1; i < loops.size() && common_run * in < 1024; ++i) {
-    for (int j = 0; j < i; ++j) {
-      crosses |= loops[j].src_stride != 0 &&
-                 std::abs(loops[j].src_stride) < std::abs(loops[i].src_stride);
-    }
-  }
-
-  streams_ = kernels().stream && !mode.add && !mode.buffered &&
-             mode.elements * out >= thresholds().streaming_bytes &&
-             dst_run * out >= 2 * kLongRunBytes;
+  const bool converts = mode.from != mode.to;
   const bool tiny = elements < 32;
-  const bool large = elements > thresholds().tile_bytes / out;
-  bool gather, finish;
+  const bool large = elements > 4 * thresholds().tile_bytes / std::max(in, out);
+  const bool across = large && !mode.buffered && common_run * in < tune("AC", 2048) && crosses(loops);
+  streams_ = kernels().stream && !mode.add && !mode.buffered &&
+             mode.elements * out >= tune("ST", thresholds().streaming_bytes) &&
+             dst_run * out >= 2 * kLongRunBytes;
+
+  bool gather, finish = true;
   if (converts) {
     gather = !tiny && src_run < 32;
     finish = mode.add || streams_ || (!tiny && (gather ? dst_run : common_run) < 32);
   } else if (mode.add) {
     bool sums = !loops.empty() && loops.back().dst_stride == 0;
     gather = !tiny && !sums && common_run < 8 && dst_run >= 16;
-    finish = true;
   } else {
-    finish = true;
-    gather = mode.buffered || (streams_ && common_run * out < 2 * kLongRunBytes) ||
-             (crosses && large && common_run * out < kLineBytes &&
-              dst_run * out >= kLongRunBytes);
+    gather = mode.buffered || (streams_ && common_run * out < tune("CR", 128)) ||
+             (across && common_run * out < 16 && dst_run * out >= tune("GR", kLongRunBytes));
   }
-  if (large) {
-    bool direct = !gather && !converts && common_run * out >= kLineBytes;
-    choose_tile(crosses && !mode.buffered);
-    if (direct && !crosses) {
-    }
+
+  if (across) {
+    tiling_.cut_across(loops, in, out);
+    lead_ = tune("LD", 4);
+  } else if (large) {
+    const bool plain = !gather && !converts && !mode.add && common_run * out >= kLineBytes;
+    tiling_.cut_in_order(loops, in, out, plain ? 8 * thresholds().tile_bytes : tune("RB", thresholds().tile_bytes));
+    lead_ = plain ? 0 : tune("L1", 1);
   }
-  add_passes(gather, finish,
-             mode.add   ? Action::kAdd
-             : streams_ ? Action::kStream
-                        : Action::kMove);
+  add_passes(gather, finish, mode.add ? Action::kAdd : streams_ ? Action::kStream : Action::kMove);
 }
 
-// Grows the tile along the source's innermost loops until it reads long runs, then
-// along the destination's until it fills its budget.
-void Pipeline::choose_tile(bool crosses) {
-  const int in = size_of(mode_.from), widest = std::max(in, size_of(mode_.to));
-  const int rank = loops_.size();
-  i64 budget = tune("TB", thresholds().tile_bytes) / widest;
-  std::ranges::fill(tile_, 1);
-  // Cuts a loop into near-equal pieces of about `wanted`, in whole lines where it can.
-  auto piece = [&](int i, i64 wanted) {
-    i64 extent = loops_[i].extent;
-    if (extent <= wanted + wanted / 2) {
-      return extent;
+// Rows of a buffer get a spare line where their pitch would crowd into few cache sets.
+Dims Pipeline::buffer_strides() {
+  const auto [narrowest, widest] = std::minmax({size_of(mode_.from), size_of(mode_.to)});
+  const Dims& tile = tiling_.most;
+  Dims strides = tile;
+  i64 size = 1;
+  for (int i = tile.size() - 1; i >= 0; --i) {
+    bool joined = i == tile.size() - 1 ||
+                  loops_[i].dst_stride == tile[i + 1] * loops_[i + 1].dst_stride;
+    if (!joined && tile[i] > 8 && size * narrowest % 1024 == 0) {
+      size += kLineBytes / narrowest;
     }
-    i64 size = ceil_div(extent, ceil_div(extent, wanted));
-    i64 multiple = std::min<i64>(std::bit_floor(u64(wanted)),
-                                 kLineBytes / std::min(in, size_of(mode_.to)));
-    return ceil_div(size, multiple) * multiple;
-  };
-
-  if (crosses) {
-    Inline<int, 64> order;
-    for (int i = 0; i < rank; ++i) {
-      if (loops_[i].src_stride != 0) {
-        order.push_back(i);
-      }
-    }
-    std::ranges::sort(order, {}, [&](int i) { return std::abs(loops_[i].src_stride); });
-    i64 wanted = tune("SR", thresholds().tile_bytes / 64) / in;
-    for (int i : order) {
-      if (wanted <= 1) {
-        break;
-      }
-      tile_[i] = piece(i, wanted);
-      wanted = tile_[i] < loops_[i].extent ? 1 : ceil_div(wanted, tile_[i]);
-    }
+    strides[i] = size;
+    size *= tile[i];
   }
-  for (int i = rank - 1; i >= 0; --i) {
-    i64 others = capped_product(tile_) / tile_[i];
-    tile_[i] = std::max(tile_[i], piece(i, std::max<i64>(budget / others, 1)));
-    if (tile_[i] < loops_[i].extent) {
-      break;
-    }
-  }
+  buffer_bytes_ = ceil_div(size * widest, kLineBytes) * kLineBytes;
+  return strides;
 }
 
 void Pipeline::add_passes(bool gather, bool finish, Action last) {
-  const int rank = loops_.size();
   const bool converts = mode_.from != mode_.to;
   const int count = gather + converts + finish;
-
-  // Rows of a buffer get a spare line where their pitch would crowd into few cache
-  // sets.
-  Dims buffer_strides = tile_;
-  if (count > 1) {
-    const int narrowest = std::min(size_of(mode_.from), size_of(mode_.to));
-    i64 size = 1;
-    for (int i = rank - 1; i >= 0; --i) {
-      bool joined = i == rank - 1 ||
-                    (tile_[i + 1] == loops_[i + 1].extent &&
-                     loops_[i].dst_stride == tile_[i + 1] * loops_[i + 1].dst_stride);
-      if (!joined && tile_[i] > 8 && size * narrowest % 256 == 0) {
-        size += kLineBytes / narrowest;
-      }
-      buffer_strides[i] = size;
-      size *= tile_[i];
-    }
-    size *= std::max(size_of(mode_.from), size_of(mode_.to));
-    buffer_bytes_ = ceil_div(size, kLineBytes) * kLineBytes;
-  }
-
+  const Dims strides = count > 1 ? buffer_strides() : Dims();
   passes_.reserve(count);
   auto add = [&](Action action, Type from, Type to) {
     bool reads_src = passes_.empty(), writes_dst = std::ssize(passes_) == count - 1;
     Nest nest;
-    for (int i = 0; i < rank; ++i) {
+    for (int i = 0; i < loops_.size(); ++i) {
       const Loop& loop = loops_[i];
-      nest.loops.push_back({tile_[i], reads_src ? loop.src_stride : buffer_strides[i],
-                            writes_dst ? loop.dst_stride : buffer_strides[i],
-                            loop.fixed() && tile_[i] == loop.extent ? -1 : i});
+      const i64 size = tiling_.most[i];
+      nest.loops.push_back({size, reads_src ? loop.src_stride : strides[i],
+                            writes_dst ? loop.dst_stride : strides[i],
+                            loop.fixed() && (size == loop.extent || loop.extent % tiling_.tile[i] == 0) ? -1 : i});
     }
     simplify(nest);
     passes_.emplace_back(nest.loops, action, from, to, kernels(),
@@ -188,55 +135,44 @@ void Pipeline::add_passes(bool gather, bool finish, Action last) {
   }
 }
 
-void Pipeline::run_tile(const char* src, char* dst, const i64* sizes) const {
+void Pipeline::run_tile(Sites site, const i64* sizes) const {
+  const Sites whole = site;
   char* buffer = passes_.size() > 1 ? scratch(2 * buffer_bytes_) : nullptr;
   for (size_t p = 0; p < passes_.size(); ++p) {
-    char* next = p + 1 == passes_.size() ? dst : buffer + p * buffer_bytes_;
-    passes_[p].run({src, next, &kZeroOffset, &kZeroOffset, 1}, sizes);
-    src = next;
+    const bool last = p + 1 == passes_.size();
+    site.dst = last ? whole.dst : buffer + p * buffer_bytes_;
+    site.dst_ahead = last ? whole.dst_ahead : 0;
+    passes_[p].run(site, sizes);
+    site.src = site.dst;
+    site.src_ahead = 0;
   }
 }
 
-Pipeline::Grid Pipeline::grid_for(const char* dst, const i64* counts) const {
-  Grid grid;
-  const int out = size_of(mode_.to);
-  for (int i = 0; i < loops_.size(); ++i) {
-    i64 extent = loops_[i].extent_for(counts);
-    // Streamed tiles meet at line boundaries.
-    if (streams_ && i == loops_.size() - 1 && extent > tile_[i] &&
-        tile_[i] * out >= kLineBytes) {
-      grid.shift = std::uintptr_t(dst) % kLineBytes / out;
-    }
-    grid.extents.push_back(extent);
-    grid.tiles.push_back(extent <= tile_[i] ? 1
-                                            : ceil_div(extent + grid.shift, tile_[i]));
-    grid.count *= grid.tiles.back();
+void Pipeline::run_blocks(const char* src, char* dst, const i64* counts, i64 begin, i64 end) const {
+  const int in = size_of(mode_.from), out = size_of(mode_.to);
+  TileCursor tile(loops_, tiling_, counts, begin), lead(loops_, tiling_, counts, begin);
+  for (int i = 0; i < lead_; ++i) {
+    lead.advance();
   }
-  return grid;
-}
-
-void Pipeline::run_tiles(const char* src, char* dst, const Grid& grid, i64 begin,
-                         i64 end) const {
-  const int rank = loops_.size();
-  i64 index[64], sizes[64];
-  for (i64 i = rank - 1, rest = begin; i >= 0; rest /= grid.tiles[i--]) {
-    index[i] = rest % grid.tiles[i];
+  Tails* tails = nullptr;
+  if (streams_) {
+    thread_local const auto own = std::make_unique<Tails>();
+    tails = own.get();
   }
-  for (i64 tile = begin; tile < end; ++tile) {
-    i64 src_offset = 0, dst_offset = 0;
-    for (int i = 0; i < rank; ++i) {
-      i64 start = index[i] * tile_[i] - (i == rank - 1 ? grid.shift : 0);
-      i64 stop = std::min(start + tile_[i], grid.extents[i]);
-      start = std::max<i64>(start, 0);
-      sizes[i] = stop - start;
-      src_offset += start * loops_[i].src_stride;
-      dst_offset += start * loops_[i].dst_stride;
+  for (i64 block = begin; block < end;) {
+    run_tile({src + tile.src * in, dst + tile.dst * out, &kZeroOffset, &kZeroOffset, 1,
+              (lead.src - tile.src) * in, (lead.dst - tile.dst) * out, tails},
+             tile.sizes);
+    lead.advance();
+    if (tile.advance()) {
+      ++block;
+      if (tails) {
+        tails->row = 0;
+      }
     }
-    run_tile(src + src_offset * size_of(mode_.from),
-             dst + dst_offset * size_of(mode_.to), sizes);
-    for (int i = rank - 1; i >= 0 && ++index[i] == grid.tiles[i]; --i) {
-      index[i] = 0;
-    }
+  }
+  if (tails) {
+    kernels().write_tails(*tails);
   }
 }
 
@@ -245,7 +181,7 @@ void Pipeline::run(const Sites& sites, const i64* counts) const {
   bool one_tile = true;
   for (int i = 0; i < loops_.size(); ++i) {
     sizes[i] = loops_[i].extent_for(counts);
-    one_tile &= sizes[i] <= tile_[i];
+    one_tile &= sizes[i] <= tiling_.most[i];
   }
   if (one_tile && passes_.size() == 1) {
     return passes_[0].run(sites, sizes);
@@ -254,10 +190,12 @@ void Pipeline::run(const Sites& sites, const i64* counts) const {
     const char* src = sites.src + sites.src_offsets[s];
     char* dst = sites.dst + sites.dst_offsets[s];
     if (one_tile) {
-      run_tile(src, dst, sizes);
+      const i64 later = std::min(s + 2, sites.count - 1);
+      run_tile({src, dst, &kZeroOffset, &kZeroOffset, 1, sites.src_offsets[later] - sites.src_offsets[s],
+                sites.dst_offsets[later] - sites.dst_offsets[s]},
+               sizes);
     } else {
-      Grid grid = grid_for(dst, counts);
-      run_tiles(src, dst, grid, 0, grid.count);
+      run_blocks(src, dst, counts, 0, tiling_.block_count(loops_, counts));
     }
   }
 }
@@ -266,20 +204,18 @@ void Pipeline::run(const char* src, char* dst, const i64* counts, int threads) c
   if (threads == 1) {
     return run({src, dst, &kZeroOffset, &kZeroOffset, 1}, counts);
   }
-  Grid grid = grid_for(dst, counts);
-  i64 parts = std::min<i64>(grid.count, 16 * threads);
+  const i64 blocks = tiling_.block_count(loops_, counts);
+  const i64 parts = std::min<i64>(blocks, 16 * threads);
   parallel_for(parts, threads, [&](i64 part) {
-    run_tiles(src, dst, grid, grid.count * part / parts,
-              grid.count * (part + 1) / parts);
+    run_blocks(src, dst, counts, blocks * part / parts, blocks * (part + 1) / parts);
     finish();
   });
 }
 
 void Pipeline::run_backwards(const char* src, char* dst) const {
-  Grid grid = grid_for(dst, nullptr);
-  for (i64 tile = grid.count; tile > 0; --tile) {
-    run_tiles(src, dst, grid, tile - 1, tile);
+  for (i64 block = tiling_.block_count(loops_, nullptr); block > 0; --block) {
+    run_blocks(src, dst, nullptr, block - 1, block);
   }
 }
 
-}  // namespace tcopy::cpu
+} // namespace tcopy::cpu

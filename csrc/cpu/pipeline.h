@@ -1,17 +1,16 @@
-// A Pipeline runs one nest, a cache-sized tile at a time.
-//
-// A tile spans the innermost loops of both sides, so memory is read and written in long
-// runs whatever the permutation. Each tile goes through up to three passes, joined by
-// small buffers in the destination's order:
+// A Pipeline runs one nest, a tile at a time (see tiling.h). Each tile goes through up to
+// three passes, joined by small buffers in the destination's order:
 //
 //   gather (transpose, shuffle, rows) -> convert -> finish (stream, add, scatter)
 //
-// A pass that has nothing to do is left out, so most copies take one.
+// A pass that has nothing to do is left out, so most copies take one. While a tile is
+// moved, a later one is fetched.
 #pragma once
 
 #include <vector>
 
 #include "cpu/pass.h"
+#include "cpu/tiling.h"
 
 namespace tcopy::cpu {
 
@@ -20,7 +19,7 @@ struct Mode {
   Type from;
   Type to;
   bool add;
-  double elements;  // over all regions
+  double elements; // over all regions
   // Each tile is read in full before it is written, and tiles ascend in memory.
   bool buffered = false;
 
@@ -44,26 +43,18 @@ class Pipeline {
   static void finish() { kernels().finish_streaming(); }
 
  private:
-  struct Grid {
-    Dims extents;
-    Dims tiles;
-    i64 shift = 0;  // the first tile of the innermost loop is shorter by this much
-    i64 count = 1;
-  };
-
-  void choose_tile(bool crosses);
+  Dims buffer_strides();
   void add_passes(bool gather, bool finish, Action last);
-  Grid grid_for(const char* dst, const i64* counts) const;
-  void run_tiles(const char* src, char* dst, const Grid& grid, i64 begin,
-                 i64 end) const;
-  void run_tile(const char* src, char* dst, const i64* sizes) const;
+  void run_blocks(const char* src, char* dst, const i64* counts, i64 begin, i64 end) const;
+  void run_tile(Sites site, const i64* sizes) const;
 
   Loops loops_;
   Mode mode_;
-  Dims tile_;
+  Tiling tiling_;
   bool streams_ = false;
+  int lead_ = 0; // the tiles by which fetching runs ahead; 0 leaves that to the kernel
   i64 buffer_bytes_ = 0;
   std::vector<Pass> passes_;
 };
 
-}  // namespace tcopy::cpu
+} // namespace tcopy::cpu

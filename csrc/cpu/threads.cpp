@@ -5,13 +5,16 @@
 #include <exception>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #if defined(__linux__)
+#include <pthread.h>
 #include <sched.h>
 #endif
 
 namespace tcopy::cpu {
+i64 tune(const char*, i64);
 namespace {
 
 // Memory saturates well before every core of a large machine is busy.
@@ -57,11 +60,14 @@ class Pool {
     int wanted = batch.vacancies;
     {
       std::lock_guard lock(mutex_);
-      for (; workers_ < wanted; ++workers_) {
-        std::thread([this] { serve(); }).detach();
-      }
+      while (std::ssize(workers_) < wanted) {
+ workers_.emplace_back([this] { serve(); });
+ avoided_core_ = -1;
+}
+if (tune("AF",1)) avoid_callers_core();
       open_.push_back(&batch);
-    }
+ }
+ spin = tune("SP", 100); posted_.fetch_add(1, std::memory_order_relaxed);
     for (int i = 0; i < wanted; ++i) {
       wake_.notify_one();
     }
@@ -77,11 +83,35 @@ class Pool {
   }
 
  private:
-  void serve() {
-    for (;;) {
-      std::unique_lock lock(mutex_);
+  // Linux often wakes a worker on the caller's core, where it waits out a short copy
+// while another core idles.
+void avoid_callers_core() {
+#if defined(__linux__)
+ const int core = sched_getcpu();
+ cpu_set_t set;
+ if (core == std::exchange(avoided_core_, core) || sched_getaffinity(0, sizeof(set), &set) != 0) {
+ return;
+ }
+ if (CPU_COUNT(&set) > 1) {
+ CPU_CLR(core, &set);
+ }
+ for (std::thread& worker : workers_) {
+ pthread_setaffinity_np(worker.native_handle(), sizeof(set), &set);
+ }
+#endif
+}
+
+void serve() {
+ for (u64 seen = 0;;) {
+ // Copies come in bursts, and waking from sleep costs as much as copying a megabyte.
+ const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds(spin);
+ while (posted_.load(std::memory_order_relaxed) == seen && std::chrono::steady_clock::now() < until) {
+ std::this_thread::yield();
+ }
+ std::unique_lock lock(mutex_);
       wake_.wait(lock, [this] { return !open_.empty(); });
-      Batch* batch = open_.front();
+      seen = posted_.load(std::memory_order_relaxed);
+ Batch* batch = open_.front();
       batch->helpers.fetch_add(1, std::memory_order_relaxed);
       if (--batch->vacancies == 0) {
         open_.erase(open_.begin());
@@ -95,7 +125,9 @@ class Pool {
   std::mutex mutex_;
   std::condition_variable wake_;
   std::vector<Batch*> open_;
-  int workers_ = 0;
+  std::vector<std::thread> workers_;
+ std::atomic<u64> posted_ = 0;
+ [[maybe_unused]] int avoided_core_ = -1; int spin=0;
 };
 
 }  // namespace

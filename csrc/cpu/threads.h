@@ -24,10 +24,10 @@ void parallel_for(i64 count, int threads, const std::function<void(i64)>& task);
 struct Thresholds {
   i64 bytes_per_thread = 192 << 10;
   i64 streaming_bytes = 12 << 20;
-  i64 tile_bytes = 32 << 10;
+  i64 tile_bytes = 8 << 10;
   i64 shuffle_elements = 4096;
 };
-inline constexpr Thresholds kTinyThresholds{64, 1024, 1024, 16};
+inline constexpr Thresholds kTinyThresholds{64, 1024, 256, 16};
 Thresholds& thresholds();
 
 }  // namespace tcopy::cpu

@@ -154,11 +154,23 @@ template <Type From, Type To>
   }
 }
 
+// Calls a function on contiguous elements, in pieces that keep fetching evenly spread.
+void each_piece(const Block& block, const Sites& sites, Convert function) {
+  const i64 count = block.run, in = block.src_size, out = block.dst_size;
+  const i64 src_ahead = sites.src_ahead, dst_ahead = sites.dst_ahead;
+  const i64 piece = src_ahead != 0 || dst_ahead != 0 ? 1024 / (in > out ? in : out) : count;
+  each_run(block, sites, count * in, true, [=](char* dst, const char* src) TC_LAMBDA {
+    for (i64 i = 0; i < count; i += piece) {
+      const i64 size = smaller(piece, count - i);
+      prefetch_run(src + i * in, size * in, src_ahead);
+      prefetch_run(dst + i * out, size * out, dst_ahead);
+      function(dst + i * out, src + i * in, size);
+    }
+  });
+}
+
 void convert(const Block& block, const Sites& sites) {
-  const Convert run = block.convert;
-  const i64 count = block.run;
-  each_run(block, sites, count, true,
-           [=](char* dst, const char* src) TC_LAMBDA { run(dst, src, count); });
+  each_piece(block, sites, block.convert);
 }
 
 template <Type T>
@@ -198,13 +210,11 @@ template <Type T>
 void add(const Block& block, const Sites& sites) {
   const i64 count = block.run;
   if (count > 1) {
-    each_run(block, sites, count * size_of(T), true,
-             [count](char* dst, const char* src)
-                 TC_LAMBDA { add_run<T>(dst, src, count); });
+    each_piece(block, sites, add_run<T>);
   } else if (const Stride inner = block.inner; inner.count > 32 &&
                                                inner.dst_bytes == 0 &&
                                                inner.src_bytes == size_of(T)) {
-    const Block rows{1, block.outer, {1, 0, 0}, nullptr, nullptr, 0};
+    const Block rows{1, block.outer, {1, 0, 0}};
     each_run(rows, sites, 1, true, [=](char* dst, const char* src) TC_LAMBDA {
       add_total<T>(dst, src, inner.count);
     });

@@ -1,4 +1,4 @@
-// Contiguous runs: copied, streamed or repeated. A run whose size is no power of two
+// Contiguous runs: copied or repeated. A run whose size is no power of two
 // ends with a move that overlaps the one before it, so there are no scalar tails.
 #pragma once
 
@@ -31,10 +31,6 @@ TC_FN void copy_short(char* dst, const char* src, i64 bytes) {
   }
 }
 
-TC_FN i64 bytes_to_line(const char* p) {
-  return -std::uintptr_t(p) % kLineBytes;
-}
-
 // How far ahead to fetch: the same place a few runs on, where runs are too short for
 // the hardware to learn them.
 TC_FN i64 lookahead(i64 bytes, i64 stride_bytes) {
@@ -43,8 +39,14 @@ TC_FN i64 lookahead(i64 bytes, i64 stride_bytes) {
 
 template <int Piece>
 void move_short(const Block& block, const Sites& sites) {
-  const i64 bytes = block.run;
-  if (bytes == Piece) {
+  const i64 bytes = block.run, src_ahead = sites.src_ahead, dst_ahead = sites.dst_ahead;
+  if (Piece >= 16 && (src_ahead != 0 || dst_ahead != 0)) {
+    each_run(block, sites, Piece, true, [=](char* dst, const char* src) TC_LAMBDA {
+      prefetch(src, src_ahead + bytes - 1);
+      prefetch(dst, dst_ahead + bytes - 1);
+      copy_ends<Piece>(dst, src, bytes);
+    });
+  } else if (bytes == Piece) {
     each_run(block, sites, Piece, true,
              [](char* dst, const char* src) TC_LAMBDA { copy_bytes<Piece>(dst, src); });
   } else if constexpr (Piece > 1) {
@@ -57,10 +59,15 @@ void move_short(const Block& block, const Sites& sites) {
 void move_lines(const Block& block, const Sites& sites) {
   const i64 bytes = block.run;
   const bool rows = block.inner.count > 1;
-  const i64 src_ahead = rows ? lookahead(bytes, block.inner.src_bytes) : 0;
-  const i64 dst_ahead = rows ? lookahead(bytes, block.inner.dst_bytes) : 0;
+  const bool advised = sites.src_ahead != 0 || sites.dst_ahead != 0 || !rows;
+const i64 src_ahead = advised ? sites.src_ahead : lookahead(bytes, block.inner.src_bytes);
+  const i64 dst_ahead = advised ? sites.dst_ahead : lookahead(bytes, block.inner.dst_bytes);
   each_run(block, sites, bytes, true, [=](char* dst, const char* src) TC_LAMBDA {
-    for (i64 i = 0; i < bytes - kLineBytes; i += kLineBytes) {
+    // Only the first and last stores can straddle two lines.
+ prefetch(src, src_ahead);
+ prefetch(dst, dst_ahead);
+ copy_bytes<kLineBytes>(dst, src);
+ for (i64 i = kLineBytes - std::uintptr_t(dst) % kLineBytes; i < bytes - kLineBytes; i += kLineBytes) {
       prefetch(src, i + src_ahead);
       prefetch(dst, i + dst_ahead);
       copy_bytes<kLineBytes>(dst + i, src + i);
@@ -86,36 +93,10 @@ void move(const Block& block, const Sites& sites) {
   }
 }
 
-void stream(const Block& block, const Sites& sites) {
-  const i64 bytes = block.run;
-  if (bytes < 2 * kLineBytes) {
-    return move(block, sites);
-  }
-  const bool rows = block.inner.count > 1;
-  const i64 src_ahead = rows ? lookahead(bytes, block.inner.src_bytes) : 2048;
-  const i64 dst_ahead = rows ? 4 * block.inner.dst_bytes : 0;
-  each_run(block, sites, bytes, false, [=](char* dst, const char* src) TC_LAMBDA {
-    // Partial lines go through the cache, so those of a later run are fetched now.
-    if (bytes_to_line(dst + dst_ahead % kLineBytes) != 0) {
-      prefetch(dst, dst_ahead);
-    }
-    if (bytes_to_line(dst + (dst_ahead + bytes) % kLineBytes) != 0) {
-      prefetch(dst, dst_ahead + bytes - 1);
-    }
-    i64 head = bytes_to_line(dst), i = head;
-    for (; i + kLineBytes <= bytes; i += kLineBytes) {
-      prefetch(src, i + src_ahead);
-      stream_line(dst + i, src + i);
-    }
-    copy_short(dst, src, head);
-    copy_short(dst + i, src + i, bytes - i);
-  });
-}
-
 template <int Bytes>
 void splat_as(const Block& block, const Sites& sites) {
   const i64 count = block.inner.count;
-  const Block rows{1, block.outer, {1, 0, 0}, nullptr, nullptr, 0};
+  const Block rows{1, block.outer, {1, 0, 0}};
   each_run(rows, sites, 1, true, [count](char* dst, const char* src) TC_LAMBDA {
     const auto value = load<Word<Bytes>>(src);
     for (i64 i = 0; i < count; ++i) {

@@ -11,7 +11,7 @@ template <int Width, int Inputs>
 void shuffle(const Block& block, const Sites& sites) {
   using V = Vector<u8, Width>;
   const Stride inner = block.inner, outer = block.outer;
-  const i64 group = block.run;
+  const i64 group = block.run, src_ahead = sites.src_ahead, dst_ahead = sites.dst_ahead;
   each_site(sites, 1, true, [&](char* dst, const char* src) TC_LAMBDA {
     for (int k = 0; k < block.output_count; ++k) {
       const ShuffleOutput& output = block.outputs[k];
@@ -22,16 +22,31 @@ void shuffle(const Block& block, const Sites& sites) {
         picks[n] = load<V>(output.picks[n]);
         offsets[n] = output.src_offsets[n];
       }
-      for (i64 o = 0; o < outer.count; ++o) {
-        const i64 row = o * outer.dst_bytes + output.dst_offset;
-        for (i64 g = 0; g < inner.count; g += group) {
-          i64 i = smaller(g, inner.count - group);
-          const char* s = src + (o * outer.src_bytes + i * inner.src_bytes);
-          V result{};
-          for (int n = 0; n < Inputs; ++n) {
-            result |= pick(load<V>(s + offsets[n]), picks[n]);
+      const i64 dst_offset = output.dst_offset;
+      auto gather = [&](i64 o, i64 g) TC_LAMBDA {
+        const i64 i = smaller(g, inner.count - group);
+        const char* s = src + (o * outer.src_bytes + i * inner.src_bytes);
+        char* d = dst + (o * outer.dst_bytes + i * inner.dst_bytes + dst_offset);
+        V result{};
+        for (int n = 0; n < Inputs; ++n) {
+          prefetch(s, offsets[n] + src_ahead);
+result |= pick(load<V>(s + offsets[n]), picks[n]);
+        }
+        
+        prefetch(d, dst_ahead);
+        store_masked(d, result, mask);
+      };
+      if (inner.count > group * outer.count) {
+        for (i64 o = 0; o < outer.count; ++o) {
+          for (i64 g = 0; g < inner.count; g += group) {
+            gather(o, g);
           }
-          store_masked(dst + (row + i * inner.dst_bytes), result, mask);
+        }
+      } else {
+        for (i64 g = 0; g < inner.count; g += group) {
+          for (i64 o = 0; o < outer.count; ++o) {
+            gather(o, g);
+          }
         }
       }
     }

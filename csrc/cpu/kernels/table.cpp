@@ -3,6 +3,7 @@
 #include "cpu/kernels/arithmetic.h"
 #include "cpu/kernels/rows.h"
 #include "cpu/kernels/shuffle.h"
+#include "cpu/kernels/stream.h"
 #include "cpu/kernels/transpose.h"
 
 namespace tcopy::cpu {
@@ -46,7 +47,8 @@ constexpr Kernels make_table(std::integer_sequence<int, T...> types) {
   table.masks_stores = kMasksStores;
   table.move = move;
   table.stream = kStreams ? stream : nullptr;
-  table.finish_streaming = finish_streaming;
+  table.write_tails = write_tails;
+ table.finish_streaming = finish_streaming;
   table.splat = splat;
   table.transpose = transpose;
   table.convert = convert;

@@ -65,15 +65,19 @@ void transpose_as(const Block& block, const Sites& sites) {
     dst_start += (columns - 1) * dst_pitch;
     dst_pitch = -dst_pitch;
   }
-  const i64 ahead = 16 * src_pitch;
+  const i64 ahead = sites.src_ahead;
   each_site(sites, 1, true, [=](char* dst, const char* src) TC_LAMBDA {
-    for (i64 i = 0; i < rows; i += height) {
-      i64 r = smaller(i, rows - height);
+    // A band is the rows that fill one line of the destination.
+    for (i64 band = 0; band < rows; band += kLineBytes / Size) {
+      const i64 band_end = smaller(band + kLineBytes / Size, rows);
       for (i64 j = 0; j < columns; j += width) {
-        i64 c = smaller(j, columns - width);
-        transpose_squares<Size, Width>(
-            dst + (dst_start + c * dst_pitch + r * Size), dst_pitch,
-            src + (src_start + r * src_pitch + c * Size), src_pitch, ahead);
+        const i64 c = smaller(j, columns - width);
+        for (i64 i = band; i < band_end; i += height) {
+          const i64 r = smaller(i, rows - height);
+        transpose_squares<Size, Width>(dst + (dst_start + c * dst_pitch + r * Size), dst_pitch,
+                                       src + (src_start + r * src_pitch + c * Size), src_pitch,
+                                       ahead);
+        }
       }
     }
   });

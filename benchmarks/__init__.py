@@ -1,0 +1,1 @@
+"""Times mlx_tcopy beside its peers. Run `python -m benchmarks --help`."""

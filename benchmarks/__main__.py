@@ -1,0 +1,81 @@
+"""Prints ratios from one run. Above 1, mlx_tcopy is the faster, except against memcpy."""
+
+import argparse
+import dataclasses
+import json
+import re
+import statistics
+from pathlib import Path
+
+import mlx.core as mx
+
+import mlx_tcopy as tc
+
+from . import batch, decode, single, sweep, views
+from .measure import PEERS, Timing, measure, round_trip
+
+SUITES = {
+    "single": single.cases,
+    "permutations": single.large_permutations,
+    "batch": batch.cases,
+    "views": views.cases,
+}
+
+
+def summarize(title: str, timings: list[Timing], peers: tuple[str, ...], trip: float) -> None:
+    if not timings:
+        return
+
+    def mean(*names: str) -> float:
+        return statistics.geometric_mean(t.over(*names) for t in timings)
+
+    slowest = max(1 / t.over("memcpy") for t in timings)
+    print(f"\n{title}: {len(timings)} cases")
+    print(f"  time over memcpy's: geometric mean {1 / mean('memcpy'):.2f}, worst {slowest:.2f}")
+    if not peers:
+        return
+    each = ", ".join(f"{name} {mean(name):.2f}x" for name in peers)
+    print(f"  geometric mean: best peer {mean(*peers):.2f}x, {each}")
+    ratios = sorted(t.over(*peers) for t in timings)
+    spread = ", ".join(f"{p}% {ratios[(len(ratios) - 1) * p // 100]:.2f}x" for p in (0, 5, 25, 50, 75, 95, 100))
+    print(f"  over the best peer: {spread}")
+    for t in timings:
+        best = min(peers, key=t.times.get)
+        if t.times["ours"] - trip > t.times[best]:
+            print(f"  behind {best}, a round trip aside: {t.name} ({t.over(best):.2f}x, {t.bytes / 1e6:.2f} MB)")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("suite", choices=[*SUITES, "decode", "random"])
+    parser.add_argument("--only", default="", help="a pattern for the names of cases")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
+    parser.add_argument("--count", type=int, default=40, help="of random cases")
+    parser.add_argument("--seed", type=int, help="of random cases; by default a new one")
+    parser.add_argument("--largest", type=float, default=200, help="random case, in MB")
+    parser.add_argument("--json", type=Path, help="where to write the times")
+    options = parser.parse_args()
+    peers, trip = tuple(options.peers), round_trip()
+    print(f"{mx.default_device()}, {tc.get_num_threads()} threads, mx.eval round trip {trip * 1e6:.0f} us")
+    if options.suite == "decode":
+        return decode.main()
+
+    if options.suite == "random":
+        cases = sweep.cases(options.count, options.seed, options.largest * 1e6)
+    else:
+        cases = SUITES[options.suite]()
+    print(f"{'case':56}{'MB':>8}{'ms':>9}{'/memcpy':>8}" + "".join(f"{p:>8}" for p in peers))
+    timings = []
+    for case in cases:
+        if re.search(options.only, case.name):
+            timings.append(t := measure(case, peers))
+            row = f"{t.name:56}{t.bytes / 1e6:8.1f}{t.times['ours'] * 1e3:9.3f}{1 / t.over('memcpy'):8.2f}"
+            print(row + "".join(f"{t.over(p):8.2f}" for p in peers), flush=True)
+    summarize(options.suite, timings, peers, trip)
+    if options.suite == "batch":
+        summarize("from 256 regions up", [t for t in timings if t.regions >= 256], peers, trip)
+    if options.json:
+        options.json.write_text(json.dumps([dataclasses.asdict(t) for t in timings]))
+
+
+main()

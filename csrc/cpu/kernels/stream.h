@@ -1,0 +1,95 @@
+// Copies runs with stores that bypass the caches, so the destination is never read.
+//
+// Only whole cache lines can be written that way. Within one nest, a partial line waits
+// in Tails for its other part. In a batch, where order matters, it is stored at once.
+#pragma once
+
+#include "cpu/kernels/rows.h"
+
+namespace tcopy::cpu {
+namespace {
+
+TC_FN i64 into_line(const char* p, i64 offset = 0) {
+  return (std::uintptr_t(p) + offset) % kLineBytes;
+}
+
+TC_FN void write_tail(Tails& tails, i64 slot) {
+  if (char* end = tails.ends[slot]) {
+    i64 bytes = into_line(end);
+    copy_short(end - bytes, tails.last_bytes[slot] + kLineBytes - bytes, bytes);
+    tails.ends[slot] = nullptr;
+  }
+}
+
+void write_tails(Tails& tails) {
+  for (i64 slot = 0; slot <= smaller(tails.rows, Tails::kCount - 1); ++slot) {
+    write_tail(tails, slot);
+  }
+  tails.row = tails.rows = 0;
+}
+
+void stream_regions(const Block& block, const Sites& sites) {
+  const i64 bytes = block.run;
+  const bool rows = block.inner.count > 1;
+  const i64 src_ahead = rows ? lookahead(bytes, block.inner.src_bytes) : 0;
+  const bool aligned = into_line(sites.dst, sites.dst_offsets[0]) == 0;
+  each_run(block, sites, bytes, !aligned, [=](char* dst, const char* src) TC_LAMBDA {
+    i64 head = -std::uintptr_t(dst) % kLineBytes, i = head;
+    for (; i + kLineBytes <= bytes; i += kLineBytes) {
+      prefetch(src, i + src_ahead);
+      stream_line(dst + i, src + i);
+    }
+    copy_short(dst, src, head);
+    copy_short(dst + i, src + i, bytes - i);
+  });
+}
+
+void stream_tile(const Block& block, const Sites& sites) {
+  const i64 bytes = block.run;
+  const i64 ahead = sites.src_ahead ? sites.src_ahead : lookahead(bytes, block.inner.src_bytes);
+  Tails& tails = *sites.tails;
+  i64 row = tails.row;
+  char* latest_end = tails.latest_end;
+  each_run(block, sites, 0, false, [&](char* dst, const char* src) TC_LAMBDA {
+    row += row == 0 || dst != latest_end;
+    latest_end = dst + bytes;
+    const i64 slot = row & (Tails::kCount - 1);
+    i64 i = 0;
+    if (i64 used = into_line(dst)) {
+      i = kLineBytes - used;
+      if (tails.ends[slot] == dst) {
+        join_line(dst - used, tails.last_bytes[slot], src, used);
+        tails.ends[slot] = nullptr;
+      } else {
+        copy_short(dst, src, i);
+      }
+      prefetch(src, ahead);
+    }
+    for (; i + kLineBytes <= bytes; i += kLineBytes) {
+      prefetch(src, i + ahead);
+      stream_line(dst + i, src + i);
+    }
+    if (i < bytes) {
+      prefetch(src, bytes - 1 + ahead);
+      write_tail(tails, slot);
+      tails.ends[slot] = dst + bytes;
+      copy_bytes<kLineBytes>(tails.last_bytes[slot], src + bytes - kLineBytes);
+    }
+  });
+  tails.row = row;
+  tails.rows = row > tails.rows ? row : tails.rows;
+  tails.latest_end = latest_end;
+}
+
+void stream(const Block& block, const Sites& sites) {
+  if (sites.count == 0 || block.run < (sites.tails ? 1 : 4) * kLineBytes) {
+    move(block, sites);
+  } else if (sites.tails) {
+    stream_tile(block, sites);
+  } else {
+    stream_regions(block, sites);
+  }
+}
+
+} // namespace
+} // namespace tcopy::cpu
