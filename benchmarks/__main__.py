@@ -22,7 +22,9 @@ SUITES = {
 }
 
 
-def summarize(title: str, timings: list[Timing], peers: tuple[str, ...], trip: float) -> None:
+def summarize(
+    title: str, timings: list[Timing], peers: tuple[str, ...], trip: float
+) -> None:
     if not timings:
         return
 
@@ -31,18 +33,25 @@ def summarize(title: str, timings: list[Timing], peers: tuple[str, ...], trip: f
 
     slowest = max(1 / t.over("memcpy") for t in timings)
     print(f"\n{title}: {len(timings)} cases")
-    print(f"  time over memcpy's: geometric mean {1 / mean('memcpy'):.2f}, worst {slowest:.2f}")
+    print(
+        f"  time over memcpy's: geometric mean {1 / mean('memcpy'):.2f}, worst {slowest:.2f}"
+    )
     if not peers:
         return
     each = ", ".join(f"{name} {mean(name):.2f}x" for name in peers)
     print(f"  geometric mean: best peer {mean(*peers):.2f}x, {each}")
     ratios = sorted(t.over(*peers) for t in timings)
-    spread = ", ".join(f"{p}% {ratios[(len(ratios) - 1) * p // 100]:.2f}x" for p in (0, 5, 25, 50, 75, 95, 100))
+    spread = ", ".join(
+        f"{p}% {ratios[(len(ratios) - 1) * p // 100]:.2f}x"
+        for p in (0, 5, 25, 50, 75, 95, 100)
+    )
     print(f"  over the best peer: {spread}")
     for t in timings:
         best = min(peers, key=t.times.get)
         if t.times["ours"] - trip > t.times[best]:
-            print(f"  behind {best}, a round trip aside: {t.name} ({t.over(best):.2f}x, {t.bytes / 1e6:.2f} MB)")
+            print(
+                f"  behind {best}, a round trip aside: {t.name} ({t.over(best):.2f}x, {t.bytes / 1e6:.2f} MB)"
+            )
 
 
 def main() -> None:
@@ -51,12 +60,16 @@ def main() -> None:
     parser.add_argument("--only", default="", help="a pattern for the names of cases")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
     parser.add_argument("--count", type=int, default=40, help="of random cases")
-    parser.add_argument("--seed", type=int, help="of random cases; by default a new one")
+    parser.add_argument(
+        "--seed", type=int, help="of random cases; by default a new one"
+    )
     parser.add_argument("--largest", type=float, default=200, help="random case, in MB")
     parser.add_argument("--json", type=Path, help="where to write the times")
     options = parser.parse_args()
     peers, trip = tuple(options.peers), round_trip()
-    print(f"{mx.default_device()}, {tc.get_num_threads()} threads, mx.eval round trip {trip * 1e6:.0f} us")
+    print(
+        f"{mx.default_device()}, {tc.get_num_threads()} threads, mx.eval round trip {trip * 1e6:.0f} us"
+    )
     if options.suite == "decode":
         return decode.main()
 
@@ -64,7 +77,10 @@ def main() -> None:
         cases = sweep.cases(options.count, options.seed, options.largest * 1e6)
     else:
         cases = SUITES[options.suite]()
-    print(f"{'case':56}{'MB':>8}{'ms':>9}{'/memcpy':>8}" + "".join(f"{p:>8}" for p in peers))
+    print(
+        f"{'case':56}{'MB':>8}{'ms':>9}{'/memcpy':>8}"
+        + "".join(f"{p:>8}" for p in peers)
+    )
     timings = []
     for case in cases:
         if re.search(options.only, case.name):
@@ -73,7 +89,9 @@ def main() -> None:
             print(row + "".join(f"{t.over(p):8.2f}" for p in peers), flush=True)
     summarize(options.suite, timings, peers, trip)
     if options.suite == "batch":
-        summarize("from 256 regions up", [t for t in timings if t.regions >= 256], peers, trip)
+        summarize(
+            "from 256 regions up", [t for t in timings if t.regions >= 256], peers, trip
+        )
     if options.json:
         options.json.write_text(json.dumps([dataclasses.asdict(t) for t in timings]))
 

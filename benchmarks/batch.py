@@ -35,7 +35,9 @@ class Windows:
         def loop(lib, x, origins):
             return lib.stack([x[index] for index in self.slices(origins)])
 
-        return [rows] * self.indexable + [windows] + [loop] * (self.count <= LONGEST_LOOP)
+        return (
+            [rows] * self.indexable + [windows] + [loop] * (self.count <= LONGEST_LOOP)
+        )
 
     def scatters(self, add):
         """The ways to write or add [n, *item] to the boxes."""
@@ -59,18 +61,27 @@ class Windows:
                 x = (lib.add if add else lib.assign)(x, index, values[i])
             return x
 
-        return [rows] * self.indexable + [windows] * (not add) + [loop] * (self.count <= LONGEST_LOOP)
+        return (
+            [rows] * self.indexable
+            + [windows] * (not add)
+            + [loop] * (self.count <= LONGEST_LOOP)
+        )
 
     @property
     def indexable(self):
-        return self.count * math.prod(self.box) <= MOST_INDICES or self.count > LONGEST_LOOP
+        return (
+            self.count * math.prod(self.box) <= MOST_INDICES
+            or self.count > LONGEST_LOOP
+        )
 
     def grids(self, lib, origins):
         grids = []
         for axis, (origin, size) in enumerate(zip(origins, self.box, strict=True)):
             grid = origin.reshape((-1,) + (1,) * len(self.box))
             if size > 1:
-                grid = grid + lib.arange(size).reshape((size,) + (1,) * (len(self.box) - 1 - axis))
+                grid = grid + lib.arange(size).reshape(
+                    (size,) + (1,) * (len(self.box) - 1 - axis)
+                )
             grids.append(grid)
         return tuple(grids)
 
@@ -83,15 +94,21 @@ class Windows:
     def windows(self, lib, x):
         strides = _row_major(self.shape)
         places = [n - size + 1 for n, size in zip(self.shape, self.box, strict=False)]
-        return lib.strided(x, (*places, *self.item), (*strides[: len(places)], *strides))
+        return lib.strided(
+            x, (*places, *self.item), (*strides[: len(places)], *strides)
+        )
 
     def slices(self, origins):
         for corner in zip(*(origin.tolist() for origin in origins), strict=True):
-            yield tuple(slice(o, o + size) for o, size in zip(corner, self.box, strict=True))
+            yield tuple(
+                slice(o, o + size) for o, size in zip(corner, self.box, strict=True)
+            )
 
 
 def _tables(origins):
-    return {f"axis{i}": np.asarray(origin, np.int64) for i, origin in enumerate(origins)}
+    return {
+        f"axis{i}": np.asarray(origin, np.int64) for i, origin in enumerate(origins)
+    }
 
 
 def _by_axis(tables):
@@ -105,20 +122,30 @@ def _gathering(windows, dtype):
     ]
 
 
-def write(name, dst, box, origins, *, dtype=None, add=False, bounds="raise", backward=False):
+def write(
+    name, dst, box, origins, *, dtype=None, add=False, bounds="raise", backward=False
+):
     """Boxes from a stack. They may overlap only where they are added."""
     count = len(origins[0])
     windows = Windows(dst, box, count)
     src = Array((count, *windows.item), dtype or dst.dtype)
     forward = [
-        lambda lib, x, values, way=way, **t: way(lib, x, list(t.values()), lib.cast(values, dst.dtype))
+        lambda lib, x, values, way=way, **t: way(
+            lib, x, list(t.values()), lib.cast(values, dst.dtype)
+        )
         for way in windows.scatters(add)
     ]
     return Case(
-        name, "copy_slices", dst, src,
+        name,
+        "copy_slices",
+        dst,
+        src,
         lambda **t: {"dst_origin": _by_axis(t), "accumulate": add, "bounds": bounds},
         _gathering(windows, src.dtype) if backward else forward,
-        traffic(math.prod(src.shape), src.dtype, dst.dtype), _tables(origins), dst if backward else None, count,
+        traffic(math.prod(src.shape), src.dtype, dst.dtype),
+        _tables(origins),
+        dst if backward else None,
+        count,
     )
 
 
@@ -127,15 +154,34 @@ def read(name, src, box, origins, *, dtype=None, bounds="raise", backward=False)
     windows = Windows(src, box, count)
     result = Array((count, *windows.item), dtype or src.dtype)
     gradient = [
-        lambda lib, values, _, way=way, **t: way(lib, lib.zeros(src.shape, src.dtype), list(t.values()), lib.cast(values, src.dtype))
+        lambda lib, values, _, way=way, **t: way(
+            lib,
+            lib.zeros(src.shape, src.dtype),
+            list(t.values()),
+            lib.cast(values, src.dtype),
+        )
         for way in windows.scatters(True)
     ]
-    forward = [lambda lib, _, x, way=way, **t: way(lib, x, None, **t) for way in _gathering(windows, result.dtype)]
+    forward = [
+        lambda lib, _, x, way=way, **t: way(lib, x, None, **t)
+        for way in _gathering(windows, result.dtype)
+    ]
     return Case(
-        name, "read_slices", None, src,
-        lambda **t: {"origin": _by_axis(t), "shape": dict(enumerate(box)), "dtype": result.dtype, "bounds": bounds},
+        name,
+        "read_slices",
+        None,
+        src,
+        lambda **t: {
+            "origin": _by_axis(t),
+            "shape": dict(enumerate(box)),
+            "dtype": result.dtype,
+            "bounds": bounds,
+        },
         gradient if backward else forward,
-        traffic(math.prod(result.shape), src.dtype, result.dtype), _tables(origins), result if backward else None, count,
+        traffic(math.prod(result.shape), src.dtype, result.dtype),
+        _tables(origins),
+        result if backward else None,
+        count,
     )
 
 
@@ -156,10 +202,16 @@ def row_append(random, n, backward, heads=8, length=32):
         return x[rows, :, offsets]
 
     return Case(
-        "per-row cache append", "copy_slices", cache, Array((n, heads, 64), "float16"),
-        lambda rows, offsets: {"dst_origin": {0: rows, 2: offsets}}, [gradient if backward else forward],
-        n * heads * 128, {"rows": np.arange(n), "offsets": random.integers(0, length, n)},
-        cache if backward else None, n,
+        "per-row cache append",
+        "copy_slices",
+        cache,
+        Array((n, heads, 64), "float16"),
+        lambda rows, offsets: {"dst_origin": {0: rows, 2: offsets}},
+        [gradient if backward else forward],
+        n * heads * 128,
+        {"rows": np.arange(n), "offsets": random.integers(0, length, n)},
+        cache if backward else None,
+        n,
     )
 
 
@@ -179,10 +231,16 @@ def block_copies(random, n, backward, block=(16, 8, 64)):
         return lib.assign(result, a, lib.take(result, a) + moved)
 
     return Case(
-        "block copies in a pool", "copy_slices", pool, None,
+        "block copies in a pool",
+        "copy_slices",
+        pool,
+        None,
         lambda a, b: {"src_origin": {0: a}, "src_shape": {0: 1}, "dst_origin": {0: b}},
-        [gradient] if backward else [forward, put], n * math.prod(block) * 2, {"a": a, "b": b},
-        pool if backward else None, n,
+        [gradient] if backward else [forward, put],
+        n * math.prod(block) * 2,
+        {"a": a, "b": b},
+        pool if backward else None,
+        n,
     )
 
 
@@ -228,18 +286,35 @@ def ragged(random, n, backward, unpack, longest=64, width=64):
     ways = ways if n <= LONGEST_LOOP else ways[:1]
     if backward:
         ways = [
-            lambda lib, x, _, way=way, **t: way(lib, None if way is pack_rows else lib.zeros(src.shape, src.dtype), x, **t)
+            lambda lib, x, _, way=way, **t: way(
+                lib,
+                None if way is pack_rows else lib.zeros(src.shape, src.dtype),
+                x,
+                **t,
+            )
             for way in ways
         ]
 
     def arguments(starts, lengths):
         if unpack:
-            return {"src_origin": {0: starts}, "src_shape": {0: lengths}, "dst_origin": {0: range(n)}}
+            return {
+                "src_origin": {0: starts},
+                "src_shape": {0: lengths},
+                "dst_origin": {0: range(n)},
+            }
         return {"src_shape": {0: lengths}, "dst_origin": {0: starts}}
 
     return Case(
-        "ragged unpack" if unpack else "ragged pack", "copy_slices", dst, src, arguments, ways,
-        math.prod(packed.shape) * 4, {"starts": starts, "lengths": lengths}, dst if backward else None, n,
+        "ragged unpack" if unpack else "ragged pack",
+        "copy_slices",
+        dst,
+        src,
+        arguments,
+        ways,
+        math.prod(packed.shape) * 4,
+        {"starts": starts, "lengths": lengths},
+        dst if backward else None,
+        n,
     )
 
 
@@ -258,7 +333,9 @@ def roll(random, n, backward, length=1024):
 
     def doubled(lib, a, b, shifts, **_):
         x = a if backward else b
-        twice = lib.permute(lib.broadcast(x, (2, n, length)), (1, 0, 2)).reshape((n, 2 * length))
+        twice = lib.permute(lib.broadcast(x, (2, n, length)), (1, 0, 2)).reshape(
+            (n, 2 * length)
+        )
         windows = lib.strided(twice, (n, length + 1, length), (2 * length, 1, 1))
         return windows[lib.arange(n), shifts if backward else length - shifts]
 
@@ -271,16 +348,29 @@ def roll(random, n, backward, length=1024):
         return out
 
     return Case(
-        "per-row roll", "copy_slices", rows, rows,
-        lambda rows, source, target, size, **_: {"src_origin": (rows, source), "src_shape": (1, size), "dst_origin": (rows, target)},
-        [doubled] + [loop] * (n <= LONGEST_LOOP), n * length * 4, tables, rows if backward else None, 2 * n,
+        "per-row roll",
+        "copy_slices",
+        rows,
+        rows,
+        lambda rows, source, target, size, **_: {
+            "src_origin": (rows, source),
+            "src_shape": (1, size),
+            "dst_origin": (rows, target),
+        },
+        [doubled] + [loop] * (n <= LONGEST_LOOP),
+        n * length * 4,
+        tables,
+        rows if backward else None,
+        2 * n,
     )
 
 
 def crops(random, n, backward, side=32):
     image = Array((1024, 1024, 3), "float32" if backward else "uint8")
     corners = random.integers(0, 1024 - side + 1, (2, n))
-    return read("random crops", image, (side, side), corners, dtype="float32", backward=backward)
+    return read(
+        "random crops", image, (side, side), corners, dtype="float32", backward=backward
+    )
 
 
 def paste(random, n, backward, side=16):
@@ -294,11 +384,22 @@ def paste(random, n, backward, side=16):
 def audio(random, n, backward, frame=1024):
     hop = frame // 4
     signal = Array(((n + 3) * hop,))
-    case = write("audio overlap-add", signal, (frame,), [np.arange(n) * hop], add=True, backward=backward)
+    case = write(
+        "audio overlap-add",
+        signal,
+        (frame,),
+        [np.arange(n) * hop],
+        add=True,
+        backward=backward,
+    )
 
     def by_quarters(lib, x, frames, **_):
         for k in range(4):
-            x = lib.add(x, slice(k * hop, (k + n) * hop), frames[:, k * hop : (k + 1) * hop].reshape(-1))
+            x = lib.add(
+                x,
+                slice(k * hop, (k + n) * hop),
+                frames[:, k * hop : (k + 1) * hop].reshape(-1),
+            )
         return x
 
     if not backward:
@@ -310,7 +411,9 @@ def blend(random, n, backward, side=32):
     across = math.isqrt(n - 1) + 1
     corners = np.array(divmod(np.arange(n), across)) * (side * 3 // 4)
     canvas = Array((int(corners.max()) + side,) * 2 + (3,))
-    return write("image overlap-add", canvas, (side, side), corners, add=True, backward=backward)
+    return write(
+        "image overlap-add", canvas, (side, side), corners, add=True, backward=backward
+    )
 
 
 # The options keep the larger batches within a few hundred megabytes.
@@ -318,8 +421,18 @@ FAMILIES = [
     (paged_append, {}, {"token": (2, 64)}, {"token": (2, 16)}),
     (block_copies, {}, {"block": (8, 2, 16)}, {"block": (2, 16)}),
     (row_append, {}, {"heads": 2, "length": 16}, {"heads": 1, "length": 4}),
-    (lambda *a, **k: ragged(*a, False, **k), {}, {"longest": 32, "width": 16}, {"longest": 16, "width": 4}),
-    (lambda *a, **k: ragged(*a, True, **k), {}, {"longest": 32, "width": 16}, {"longest": 16, "width": 4}),
+    (
+        lambda *a, **k: ragged(*a, False, **k),
+        {},
+        {"longest": 32, "width": 16},
+        {"longest": 16, "width": 4},
+    ),
+    (
+        lambda *a, **k: ragged(*a, True, **k),
+        {},
+        {"longest": 32, "width": 16},
+        {"longest": 16, "width": 4},
+    ),
     (roll, {}, {"length": 256}, {"length": 32}),
     (crops, {}, {"side": 8}, {"side": 2}),
     (paste, {}, {"side": 8}, {"side": 2}),
@@ -333,7 +446,9 @@ def cases(counts=(1, 16, 256, 4096, 65_536, 1_000_000), directions=(False, True)
     for family, *options in FAMILIES:
         for n in counts:
             for backward in directions:
-                case = family(random, n, backward, **options[(n > 20_000) + (n > 200_000)])
+                case = family(
+                    random, n, backward, **options[(n > 20_000) + (n > 200_000)]
+                )
                 case.name += f", n={n}" + " backward" * backward
                 case.group = "batch"
                 yield case

@@ -34,7 +34,9 @@ class Array:
         pattern = np.random.default_rng(seed).integers(0, 8, 100_003)
         pattern = pattern.astype(np.float32).astype(numpy_type(self.dtype))
         size = math.prod(self.shape)
-        return np.tile(pattern[:size], -(-size // len(pattern)))[:size].reshape(self.shape)
+        return np.tile(pattern[:size], -(-size // len(pattern)))[:size].reshape(
+            self.shape
+        )
 
 
 # idiom(library, dst, src, **tables) gives the result, and may overwrite dst. In a

@@ -40,11 +40,18 @@ def chain(step, state):
 def compare(title, make_state, ours, stock):
     runs = {"ours": chain(ours, make_state()), "stock": chain(stock, make_state())}
     results = [run() for run in runs.values()]
-    if not all(mx.array_equal(a, b) for a, b in zip(*(r if isinstance(r, tuple) else (r,) for r in results), strict=True)):
+    if not all(
+        mx.array_equal(a, b)
+        for a, b in zip(
+            *(r if isinstance(r, tuple) else (r,) for r in results), strict=True
+        )
+    ):
         raise AssertionError(f"{title}: the results disagree")
     del results
     times = race(**runs)
-    print(f"{title:44}{times['ours'] / STEPS * 1e6:8.2f} us {times['stock'] / times['ours']:6.2f}x stock")
+    print(
+        f"{title:44}{times['ours'] / STEPS * 1e6:8.2f} us {times['stock'] / times['ours']:6.2f}x stock"
+    )
 
 
 def appends():
@@ -58,9 +65,15 @@ def appends():
         cache[..., i : i + 1, :] = k
         return cache
 
-    compare("one-token append, int origin", cache, lambda c, i: tc.copy_slice(c, k, dst_origin={2: i}), assign)
     compare(
-        "one-token append, array origin", cache,
+        "one-token append, int origin",
+        cache,
+        lambda c, i: tc.copy_slice(c, k, dst_origin={2: i}),
+        assign,
+    )
+    compare(
+        "one-token append, array origin",
+        cache,
         lambda c, i: tc.copy_slice(c, k, dst_origin={2: positions[i]}),
         lambda c, i: mx.slice_update(c, k, positions[i], (2,)),
     )
@@ -72,10 +85,14 @@ def quantized_appends(tokens):
     source = tc.View.quantized(*new, **form)
 
     def planes():
-        return tuple(mx.zeros((1, 8, STEPS * tokens, p.shape[-1]), p.dtype) for p in new)
+        return tuple(
+            mx.zeros((1, 8, STEPS * tokens, p.shape[-1]), p.dtype) for p in new
+        )
 
     def ours(cache, i):
-        return tc.copy_slice(tc.View.quantized(*cache, **form), source, dst_origin={2: i * tokens})
+        return tc.copy_slice(
+            tc.View.quantized(*cache, **form), source, dst_origin={2: i * tokens}
+        )
 
     def stock(cache, i):
         for plane, part in zip(cache, new, strict=True):
@@ -108,7 +125,9 @@ def scaling():
         mx.reset_peak_memory()
         seconds = race(run=run)["run"]
         extra = max(mx.get_peak_memory() - mx.get_active_memory(), 0)
-        print(f"paged write, {count:6} regions, {blocks * 32768 / 1e6:4.0f} MB pool {seconds * 1e3:7.3f} ms, {extra} more bytes")
+        print(
+            f"paged write, {count:6} regions, {blocks * 32768 / 1e6:4.0f} MB pool {seconds * 1e3:7.3f} ms, {extra} more bytes"
+        )
 
 
 def running_ahead(blocks):
@@ -119,7 +138,9 @@ def running_ahead(blocks):
         nonlocal pool
         last = None
         for i in range(STEPS):
-            pool = tc.copy_slices(pool, k, dst_origin={0: table, 1: i % 16}, inplace=True)
+            pool = tc.copy_slices(
+                pool, k, dst_origin={0: table, 1: i % 16}, inplace=True
+            )
             total = tc.read_slices(pool, origin={0: table}, shape={0: 1})[..., 0].sum()
             mx.async_eval(total)
             if last is not None:
@@ -135,5 +156,9 @@ def main():
     for tokens in (1, 16, 256):
         quantized_appends(tokens)
     scaling()
-    for name, seconds in race(**{"16 MB": running_ahead(500), "1.6 GB": running_ahead(50_000)}).items():
-        print(f"write then read, one step ahead, {name:6} pool {seconds / STEPS * 1e6:7.1f} us a step")
+    for name, seconds in race(
+        **{"16 MB": running_ahead(500), "1.6 GB": running_ahead(50_000)}
+    ).items():
+        print(
+            f"write then read, one step ahead, {name:6} pool {seconds / STEPS * 1e6:7.1f} us a step"
+        )

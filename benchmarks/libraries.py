@@ -51,7 +51,9 @@ class NumPy:
         return np.stack(arrays)
 
     def strided(self, x, shape, strides):
-        return np.lib.stride_tricks.as_strided(x, shape, [s * x.itemsize for s in strides])
+        return np.lib.stride_tricks.as_strided(
+            x, shape, [s * x.itemsize for s in strides]
+        )
 
     def take(self, x, rows):
         return x.take(rows, axis=0)
@@ -89,7 +91,9 @@ class Torch(NumPy):
 
     def _forwards(self, x, index):
         """PyTorch has no negative steps: the same elements, and the axes to flip."""
-        if not isinstance(index, tuple) or not any(isinstance(s, slice) and (s.step or 1) < 0 for s in index):
+        if not isinstance(index, tuple) or not any(
+            isinstance(s, slice) and (s.step or 1) < 0 for s in index
+        ):
             return index, []
         spans = [range(n)[s] for n, s in zip(x.shape, index, strict=False)]
         flips = [axis for axis, span in enumerate(spans) if span.step < 0]
@@ -123,7 +127,9 @@ class Torch(NumPy):
         return x.to(getattr(self.torch, dtype))
 
     def zeros(self, shape, dtype):
-        return self.torch.zeros(shape, dtype=getattr(self.torch, dtype), device=self.device)
+        return self.torch.zeros(
+            shape, dtype=getattr(self.torch, dtype), device=self.device
+        )
 
     def arange(self, count):
         return self.torch.arange(count, device=self.device)

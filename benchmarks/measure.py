@@ -16,7 +16,9 @@ from .libraries import Mlx, NumPy, Torch
 PEERS = ("mlx", "numpy", "torch")
 
 
-def seconds(run: Callable[[], object], budget: float = 0.12, to_beat: float = np.inf) -> float:
+def seconds(
+    run: Callable[[], object], budget: float = 0.12, to_beat: float = np.inf
+) -> float:
     """The median time of a call, after a warm-up. Hopeless ones are timed once."""
     time.sleep(0.01)  # lets the last library's threads stop spinning
     times: list[float] = []
@@ -86,7 +88,11 @@ class Run:
             src = tc.View(src, **case.src.view) if case.src.view else src
             if case.dst is None:
                 return function(src, **arguments)
-            return function(tc.View(dst, **case.dst.view) if case.dst.view else dst, src, **arguments)
+            return function(
+                tc.View(dst, **case.dst.view) if case.dst.view else dst,
+                src,
+                **arguments,
+            )
 
         def backward() -> mx.array:
             if case.src is None:

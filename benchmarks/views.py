@@ -28,13 +28,19 @@ def retile(name, rows, columns, source, target, dtype="float32", margin=(0, 0)):
     def into(lib, out, x):
         if not target:
             return lib.assign(out, (...,), x)
-        blocks = x.reshape((rows // target[0], target[0], columns // target[1], target[1]))
+        blocks = x.reshape(
+            (rows // target[0], target[0], columns // target[1], target[1])
+        )
         return lib.assign(out, (...,), _as_rows(lib, blocks))
 
     def through_rows(lib, out, x):
         x = flat(lib, x, source)
         if any(margin):
-            x = lib.assign(flat(lib, out, target), (slice(height), slice(width)), x[margin[0] :, margin[1] :])
+            x = lib.assign(
+                flat(lib, out, target),
+                (slice(height), slice(width)),
+                x[margin[0] :, margin[1] :],
+            )
         return x if x is out else into(lib, out, x)
 
     def in_one_step(lib, out, x):
@@ -43,24 +49,39 @@ def retile(name, rows, columns, source, target, dtype="float32", margin=(0, 0)):
         fine, coarse = [tuple(map(pick, a, b)) for pick in (min, max)]
         if any(margin) or coarse[0] % fine[0] or coarse[1] % fine[1]:
             return None
-        digits = [(n // c, c // f, f) for n, c, f in zip((rows, columns), coarse, fine, strict=True)]
+        digits = [
+            (n // c, c // f, f)
+            for n, c, f in zip((rows, columns), coarse, fine, strict=True)
+        ]
 
         def order(tile):
             outer = [[3 * i, 3 * i + 1][: 1 + (tile[i] == fine[i])] for i in range(2)]
             inner = [d for d in range(6) if d not in outer[0] + outer[1]]
             return outer[0] + outer[1] + inner
 
-        src_order, dst_order = (order(t) if given else list(range(6)) for t, given in ((a, source), (b, target)))
+        src_order, dst_order = (
+            order(t) if given else list(range(6))
+            for t, given in ((a, source), (b, target))
+        )
         sizes = [*digits[0], *digits[1]]
-        x = lib.permute(x.reshape([sizes[d] for d in src_order]), [src_order.index(d) for d in dst_order])
+        x = lib.permute(
+            x.reshape([sizes[d] for d in src_order]),
+            [src_order.index(d) for d in dst_order],
+        )
         if lib.name == "mlx":
             return lib.fresh(x).reshape(dst.shape)
         lib.assign(out.reshape(x.shape), (...,), x)
         return out
 
     return Case(
-        name, "copy_slice", dst, src, lambda: {"src_origin": margin}, [through_rows, in_one_step],
-        traffic(height * width, dtype, dtype), group="view",
+        name,
+        "copy_slice",
+        dst,
+        src,
+        lambda: {"src_origin": margin},
+        [through_rows, in_one_step],
+        traffic(height * width, dtype, dtype),
+        group="view",
     )
 
 
@@ -70,9 +91,22 @@ def blocked(name, shape, lanes, dtype):
     dst = Array((n, c // lanes, h, w, lanes), dtype, view={"tiling": (1, 2, 1, 1)})
 
     def idiom(lib, out, x):
-        return lib.assign(out, (...,), lib.permute(x.reshape((n, c // lanes, lanes, h, w)), (0, 1, 3, 4, 2)))
+        return lib.assign(
+            out,
+            (...,),
+            lib.permute(x.reshape((n, c // lanes, lanes, h, w)), (0, 1, 3, 4, 2)),
+        )
 
-    return Case(name, "copy_slice", dst, Array(shape, dtype), dict, [idiom], traffic(math.prod(shape), dtype, dtype), group="view")
+    return Case(
+        name,
+        "copy_slice",
+        dst,
+        Array(shape, dtype),
+        dict,
+        [idiom],
+        traffic(math.prod(shape), dtype, dtype),
+        group="view",
+    )
 
 
 def pitched(name, shape, pitch, dtype):
@@ -83,7 +117,16 @@ def pitched(name, shape, pitch, dtype):
         return lib.assign(out, (..., slice(columns)), x)
 
     dst = Array((frames, rows, pitch), dtype, view=view)
-    return Case(name, "copy_slice", dst, Array(shape, dtype), dict, [idiom], traffic(math.prod(shape), dtype, dtype), group="view")
+    return Case(
+        name,
+        "copy_slice",
+        dst,
+        Array(shape, dtype),
+        dict,
+        [idiom],
+        traffic(math.prod(shape), dtype, dtype),
+        group="view",
+    )
 
 
 def cases(scale=1):
@@ -96,9 +139,25 @@ def cases(scale=1):
     yield retile("untile 32x32 bfloat16", n(4096, 25), 3072, (32, 32), None, "bfloat16")
     yield retile("untile 4x4 float32", n(1500, 12), 2000, (4, 4), None)
     yield retile("retile 32x32 to 16x64", n(4096, 67), 4096, (32, 32), (16, 64))
-    yield retile("retile 8x8 to 32x32 float16", n(2048, 12), 3072, (8, 8), (32, 32), "float16")
-    yield retile("retile 32x32 to 16x64, unaligned", n(4096, 67), 4096, (32, 32), (16, 64), margin=(5, 11))
-    yield retile("retile 24x24 to 32x32, unaligned", n(1920, 15), 1920, (24, 24), (32, 32), margin=(7, 3))
+    yield retile(
+        "retile 8x8 to 32x32 float16", n(2048, 12), 3072, (8, 8), (32, 32), "float16"
+    )
+    yield retile(
+        "retile 32x32 to 16x64, unaligned",
+        n(4096, 67),
+        4096,
+        (32, 32),
+        (16, 64),
+        margin=(5, 11),
+    )
+    yield retile(
+        "retile 24x24 to 32x32, unaligned",
+        n(1920, 15),
+        1920,
+        (24, 24),
+        (32, 32),
+        margin=(7, 3),
+    )
     yield blocked("NCHW to NC/4HW4 int8", (n(32, 13), 128, 56, 56), 4, "int8")
     yield blocked("NCHW to NC/8HW8 float16", (n(16, 6), 256, 28, 28), 8, "float16")
     yield blocked("NCHW to NC/32HW32 float32", (n(32, 27), 64, 57, 57), 32, "float32")

@@ -102,7 +102,8 @@ class CopyRegions : public mx::UnaryPrimitive {
   Operands shapes_only(const std::vector<mx::array>& inputs);
   void refuse_opaque_views() const;
   mx::array source_gradient(const std::vector<mx::array>& primals,
-                            const mx::array& cotangent, const std::optional<mx::array>& onto);
+                            const mx::array& cotangent,
+                            const std::optional<mx::array>& onto);
 
   Recipe recipe_;
   Slots slots_;

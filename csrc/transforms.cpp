@@ -66,11 +66,13 @@ std::vector<mx::array> CopyRegions::jvp(const std::vector<mx::array>& primals,
 }
 
 // Adds the source's gradient to `onto`, or to zeros.
-mx::array CopyRegions::source_gradient(const std::vector<mx::array>& primals, const mx::array& cotangent, const std::optional<mx::array>& onto) {
+mx::array CopyRegions::source_gradient(const std::vector<mx::array>& primals,
+                                       const mx::array& cotangent,
+                                       const std::optional<mx::array>& onto) {
   const mx::array& source = primals[slots_[recipe_.from]];
   Recipe recipe = recipe_;
   std::swap(recipe.from, recipe.to);
- recipe.fresh = !onto;
+  recipe.fresh = !onto;
   recipe.op = recipe_.op == Op::kAssign ? Op::kAddLast
               : recipe_.op == Op::kAdd  ? Op::kAdd
                                         : Op::kAssign;
@@ -85,12 +87,12 @@ mx::array CopyRegions::source_gradient(const std::vector<mx::array>& primals, co
   Operands operands = shapes_only(primals);
   operands.frames[recipe.from] = cotangent;
   if (onto) {
- operands.frames[recipe.to] = mx::astype(*onto, recipe.dtype, stream());
-} else if (recipe.to == kStage) {
- operands.frames[kStage].reset();
-} else {
- operands.frames[recipe.to] = zeros_shaped_like(source, recipe.dtype, stream());
-}
+    operands.frames[recipe.to] = mx::astype(*onto, recipe.dtype, stream());
+  } else if (recipe.to == kStage) {
+    operands.frames[kStage].reset();
+  } else {
+    operands.frames[recipe.to] = zeros_shaped_like(source, recipe.dtype, stream());
+  }
   return mx::astype(apply(std::move(recipe), std::move(operands), stream()),
                     source.dtype(), stream());
 }
@@ -115,9 +117,10 @@ std::vector<mx::array> CopyRegions::vjp(const std::vector<mx::array>& primals,
     }
     if (arg == slots_[recipe_.from]) {
       // A stage can only be written afresh.
- bool fuses = recipe_.from != kStage;
- mx::array part = source_gradient(primals, cotangent, fuses ? gradient : std::nullopt);
- gradient = gradient && !fuses ? mx::add(*gradient, part, stream()) : part;
+      bool fuses = recipe_.from != kStage;
+      mx::array part =
+          source_gradient(primals, cotangent, fuses ? gradient : std::nullopt);
+      gradient = gradient && !fuses ? mx::add(*gradient, part, stream()) : part;
     }
     gradients.push_back(gradient ? sum_shared_levels(*gradient, primals[arg],
                                                      recipe_.request->levels, stream())

@@ -33,22 +33,23 @@ struct Block {
   i64 run;  // in elements for `convert` and `add`; inner steps a group for `shuffle`
   Stride inner;
   Stride outer;
-  int src_size = 0; // of an element
- int dst_size = 0;
- Convert convert = nullptr;
- const ShuffleOutput* outputs = nullptr;
- int output_count = 0;
+  int src_size = 0;  // of an element
+  int dst_size = 0;
+  Convert convert = nullptr;
+  const ShuffleOutput* outputs = nullptr;
+  int output_count = 0;
 };
 
-// The ends of streamed rows that stopped inside a cache line. Each waits for the same row
-// of the next block to continue it, so that the line is written whole and never read.
+// The ends of streamed rows that stopped inside a cache line. Each waits for the same
+// row of the next block to continue it, so that the line is written whole and never
+// read.
 struct Tails {
   static constexpr i64 kCount = 2048;
 
   alignas(64) char last_bytes[kCount][64];
-  char* ends[kCount]; // null where nothing waits
-  i64 row;            // the number of the latest row within its block
-  i64 rows;           // the most that there have been
+  char* ends[kCount];  // null where nothing waits
+  i64 row;             // the number of the latest row within its block
+  i64 rows;            // the most that there have been
   char* latest_end;
 };
 
@@ -58,11 +59,11 @@ struct Sites {
   char* dst;
   const i64* src_offsets;
   const i64* dst_offsets;
- i64 count;
- // From each place to the one worth fetching now; 0 where the caller has no advice.
- i64 src_ahead = 0;
- i64 dst_ahead = 0;
- Tails* tails = nullptr;
+  i64 count;
+  // From each place to the one worth fetching now; 0 where the caller has no advice.
+  i64 src_ahead = 0;
+  i64 dst_ahead = 0;
+  Tails* tails = nullptr;
 };
 
 using Kernel = void (*)(const Block&, const Sites&);

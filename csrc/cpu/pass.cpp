@@ -27,8 +27,8 @@ Pass::Pass(Loops loops, Action action, Type from, Type to, const Kernels& kernel
   }
   block_.run = action == Action::kMove || action == Action::kStream ? size_of(to) : 1;
   block_.src_size = size_of(from);
- block_.dst_size = size_of(to);
- block_.convert = kernels.conversions[from][to];
+  block_.dst_size = size_of(to);
+  block_.convert = kernels.conversions[from][to];
   kernel_ = action == Action::kMove     ? kernels.move
             : action == Action::kStream ? kernels.stream
             : action == Action::kAdd    ? kernels.add[to]
@@ -49,9 +49,9 @@ Pass::Pass(Loops loops, Action action, Type from, Type to, const Kernels& kernel
       block_.output_count = outputs_.size();
       run_ = kOnce;
       inner_ = plan->along;
- loops = plan->rest;
- // Its patterns are loaded once for each run of the kernel's two loops.
- std::ranges::sort(loops, {}, &Loop::extent);
+      loops = plan->rest;
+      // Its patterns are loaded once for each run of the kernel's two loops.
+      std::ranges::sort(loops, {}, &Loop::extent);
     }
   }
   for (Loop* loop : {&inner_, &outer_}) {
@@ -96,9 +96,9 @@ void Pass::run_nested(const Block& block, const Sites& sites, const i64* counts)
   constexpr i64 kBatch = 64;
   i64 src_offsets[kBatch], dst_offsets[kBatch], extents[64], left[64];
   Sites batch = sites;
- batch.src_offsets = src_offsets;
- batch.dst_offsets = dst_offsets;
- batch.count = 0;
+  batch.src_offsets = src_offsets;
+  batch.dst_offsets = dst_offsets;
+  batch.count = 0;
   const int depth = rest_.size();
   for (int d = 0; d < depth; ++d) {
     left[d] = extents[d] = rest_[d].extent_for(counts);

@@ -3,11 +3,12 @@
 #include "cpu/threads.h"
 
 namespace tcopy::cpu {
-i64 tune(const char* name, i64 value);
+
 namespace {
 
 constexpr i64 kLineBytes = 64;
-constexpr i64 kLongRunBytes = 256; // worth a streaming store of its own
+constexpr i64 kLongRunBytes = 256;         // worth a streaming store of its own
+constexpr i64 kStandaloneRunBytes = 2048;  // fast in any order
 constexpr i64 kZeroOffset = 0;
 
 // Line-aligned memory of this thread's.
@@ -47,9 +48,10 @@ bool crosses(const Loops& loops) {
   return false;
 }
 
-} // namespace
+}  // namespace
 
-Pipeline::Pipeline(const Loops& loops, const Mode& mode) : loops_(loops), mode_(mode), tiling_(loops) {
+Pipeline::Pipeline(const Loops& loops, const Mode& mode)
+    : loops_(loops), mode_(mode), tiling_(loops) {
   const int in = size_of(mode.from), out = size_of(mode.to);
   const i64 elements = capped_product(tiling_.tile);
   const i64 src_run = contiguous_run(loops, &Loop::src_stride);
@@ -58,9 +60,10 @@ Pipeline::Pipeline(const Loops& loops, const Mode& mode) : loops_(loops), mode_(
   const bool converts = mode.from != mode.to;
   const bool tiny = elements < 32;
   const bool large = elements > 4 * thresholds().tile_bytes / std::max(in, out);
-  const bool across = large && !mode.buffered && common_run * in < tune("AC", 2048) && crosses(loops);
+  const bool across = large && !mode.buffered &&
+                      common_run * in < kStandaloneRunBytes && crosses(loops);
   streams_ = kernels().stream && !mode.add && !mode.buffered &&
-             mode.elements * out >= tune("ST", thresholds().streaming_bytes) &&
+             mode.elements * out >= thresholds().streaming_bytes &&
              dst_run * out >= 2 * kLongRunBytes;
 
   bool gather, finish = true;
@@ -71,24 +74,29 @@ Pipeline::Pipeline(const Loops& loops, const Mode& mode) : loops_(loops), mode_(
     bool sums = !loops.empty() && loops.back().dst_stride == 0;
     gather = !tiny && !sums && common_run < 8 && dst_run >= 16;
   } else {
-    gather = mode.buffered || (streams_ && common_run * out < tune("CR", 128)) ||
-             (across && common_run * out < 16 && dst_run * out >= tune("GR", kLongRunBytes));
+    gather = mode.buffered || (streams_ && common_run * out < 2 * kLineBytes) ||
+             (across && common_run * out < 16 && dst_run * out >= kLongRunBytes);
   }
 
   if (across) {
     tiling_.cut_across(loops, in, out);
-    lead_ = tune("LD", 4);
+    lead_ = 4;
   } else if (large) {
-    const bool plain = !gather && !converts && !mode.add && common_run * out >= kLineBytes;
-    tiling_.cut_in_order(loops, in, out, plain ? 8 * thresholds().tile_bytes : tune("RB", thresholds().tile_bytes));
-    lead_ = plain ? 0 : tune("L1", 1);
+    const bool plain =
+        !gather && !converts && !mode.add && common_run * out >= kLineBytes;
+    tiling_.cut_in_order(loops, in, out, (plain ? 8 : 1) * thresholds().tile_bytes);
+    lead_ = plain ? 0 : 1;
   }
-  add_passes(gather, finish, mode.add ? Action::kAdd : streams_ ? Action::kStream : Action::kMove);
+  add_passes(gather, finish,
+             mode.add   ? Action::kAdd
+             : streams_ ? Action::kStream
+                        : Action::kMove);
 }
 
 // Rows of a buffer get a spare line where their pitch would crowd into few cache sets.
 Dims Pipeline::buffer_strides() {
-  const auto [narrowest, widest] = std::minmax({size_of(mode_.from), size_of(mode_.to)});
+  const auto [narrowest, widest] =
+      std::minmax({size_of(mode_.from), size_of(mode_.to)});
   const Dims& tile = tiling_.most;
   Dims strides = tile;
   i64 size = 1;
@@ -116,9 +124,12 @@ void Pipeline::add_passes(bool gather, bool finish, Action last) {
     for (int i = 0; i < loops_.size(); ++i) {
       const Loop& loop = loops_[i];
       const i64 size = tiling_.most[i];
-      nest.loops.push_back({size, reads_src ? loop.src_stride : strides[i],
-                            writes_dst ? loop.dst_stride : strides[i],
-                            loop.fixed() && (size == loop.extent || loop.extent % tiling_.tile[i] == 0) ? -1 : i});
+      nest.loops.push_back(
+          {size, reads_src ? loop.src_stride : strides[i],
+           writes_dst ? loop.dst_stride : strides[i],
+           loop.fixed() && (size == loop.extent || loop.extent % tiling_.tile[i] == 0)
+               ? -1
+               : i});
     }
     simplify(nest);
     passes_.emplace_back(nest.loops, action, from, to, kernels(),
@@ -148,7 +159,8 @@ void Pipeline::run_tile(Sites site, const i64* sizes) const {
   }
 }
 
-void Pipeline::run_blocks(const char* src, char* dst, const i64* counts, i64 begin, i64 end) const {
+void Pipeline::run_blocks(const char* src, char* dst, const i64* counts, i64 begin,
+                          i64 end) const {
   const int in = size_of(mode_.from), out = size_of(mode_.to);
   TileCursor tile(loops_, tiling_, counts, begin), lead(loops_, tiling_, counts, begin);
   for (int i = 0; i < lead_; ++i) {
@@ -191,7 +203,8 @@ void Pipeline::run(const Sites& sites, const i64* counts) const {
     char* dst = sites.dst + sites.dst_offsets[s];
     if (one_tile) {
       const i64 later = std::min(s + 2, sites.count - 1);
-      run_tile({src, dst, &kZeroOffset, &kZeroOffset, 1, sites.src_offsets[later] - sites.src_offsets[s],
+      run_tile({src, dst, &kZeroOffset, &kZeroOffset, 1,
+                sites.src_offsets[later] - sites.src_offsets[s],
                 sites.dst_offsets[later] - sites.dst_offsets[s]},
                sizes);
     } else {
@@ -218,4 +231,4 @@ void Pipeline::run_backwards(const char* src, char* dst) const {
   }
 }
 
-} // namespace tcopy::cpu
+}  // namespace tcopy::cpu

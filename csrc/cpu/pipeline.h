@@ -1,5 +1,5 @@
-// A Pipeline runs one nest, a tile at a time (see tiling.h). Each tile goes through up to
-// three passes, joined by small buffers in the destination's order:
+// A Pipeline runs one nest, a tile at a time (see tiling.h). Each tile goes through up
+// to three passes, joined by small buffers in the destination's order:
 //
 //   gather (transpose, shuffle, rows) -> convert -> finish (stream, add, scatter)
 //
@@ -19,7 +19,7 @@ struct Mode {
   Type from;
   Type to;
   bool add;
-  double elements; // over all regions
+  double elements;  // over all regions
   // Each tile is read in full before it is written, and tiles ascend in memory.
   bool buffered = false;
 
@@ -45,16 +45,17 @@ class Pipeline {
  private:
   Dims buffer_strides();
   void add_passes(bool gather, bool finish, Action last);
-  void run_blocks(const char* src, char* dst, const i64* counts, i64 begin, i64 end) const;
+  void run_blocks(const char* src, char* dst, const i64* counts, i64 begin,
+                  i64 end) const;
   void run_tile(Sites site, const i64* sizes) const;
 
   Loops loops_;
   Mode mode_;
   Tiling tiling_;
   bool streams_ = false;
-  int lead_ = 0; // the tiles by which fetching runs ahead; 0 leaves that to the kernel
+  int lead_ = 0;  // the tiles by which fetching runs ahead; 0 leaves that to the kernel
   i64 buffer_bytes_ = 0;
   std::vector<Pass> passes_;
 };
 
-} // namespace tcopy::cpu
+}  // namespace tcopy::cpu

@@ -1,6 +1,7 @@
 #include "cpu/threads.h"
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <exception>
 #include <mutex>
@@ -14,11 +15,12 @@
 #endif
 
 namespace tcopy::cpu {
-i64 tune(const char*, i64);
+
 namespace {
 
 // Memory saturates well before every core of a large machine is busy.
 constexpr int kMostByDefault = 8;
+constexpr std::chrono::microseconds kSpin(100);
 
 int available_cores() {
 #if defined(__linux__)
@@ -61,13 +63,13 @@ class Pool {
     {
       std::lock_guard lock(mutex_);
       while (std::ssize(workers_) < wanted) {
- workers_.emplace_back([this] { serve(); });
- avoided_core_ = -1;
-}
-if (tune("AF",1)) avoid_callers_core();
+        workers_.emplace_back([this] { serve(); });
+        avoided_core_ = -1;
+      }
+      avoid_callers_core();
       open_.push_back(&batch);
- }
- spin = tune("SP", 100); posted_.fetch_add(1, std::memory_order_relaxed);
+    }
+    posted_.fetch_add(1, std::memory_order_relaxed);
     for (int i = 0; i < wanted; ++i) {
       wake_.notify_one();
     }
@@ -84,34 +86,37 @@ if (tune("AF",1)) avoid_callers_core();
 
  private:
   // Linux often wakes a worker on the caller's core, where it waits out a short copy
-// while another core idles.
-void avoid_callers_core() {
+  // while another core idles.
+  void avoid_callers_core() {
 #if defined(__linux__)
- const int core = sched_getcpu();
- cpu_set_t set;
- if (core == std::exchange(avoided_core_, core) || sched_getaffinity(0, sizeof(set), &set) != 0) {
- return;
- }
- if (CPU_COUNT(&set) > 1) {
- CPU_CLR(core, &set);
- }
- for (std::thread& worker : workers_) {
- pthread_setaffinity_np(worker.native_handle(), sizeof(set), &set);
- }
+    const int core = sched_getcpu();
+    cpu_set_t set;
+    if (core == std::exchange(avoided_core_, core) ||
+        sched_getaffinity(0, sizeof(set), &set) != 0) {
+      return;
+    }
+    if (CPU_COUNT(&set) > 1) {
+      CPU_CLR(core, &set);
+    }
+    for (std::thread& worker : workers_) {
+      pthread_setaffinity_np(worker.native_handle(), sizeof(set), &set);
+    }
 #endif
-}
+  }
 
-void serve() {
- for (u64 seen = 0;;) {
- // Copies come in bursts, and waking from sleep costs as much as copying a megabyte.
- const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds(spin);
- while (posted_.load(std::memory_order_relaxed) == seen && std::chrono::steady_clock::now() < until) {
- std::this_thread::yield();
- }
- std::unique_lock lock(mutex_);
+  void serve() {
+    for (u64 seen = 0;;) {
+      // Copies come in bursts, and waking from sleep costs as much as copying a
+      // megabyte.
+      const auto until = std::chrono::steady_clock::now() + kSpin;
+      while (posted_.load(std::memory_order_relaxed) == seen &&
+             std::chrono::steady_clock::now() < until) {
+        std::this_thread::yield();
+      }
+      std::unique_lock lock(mutex_);
       wake_.wait(lock, [this] { return !open_.empty(); });
       seen = posted_.load(std::memory_order_relaxed);
- Batch* batch = open_.front();
+      Batch* batch = open_.front();
       batch->helpers.fetch_add(1, std::memory_order_relaxed);
       if (--batch->vacancies == 0) {
         open_.erase(open_.begin());
@@ -126,8 +131,8 @@ void serve() {
   std::condition_variable wake_;
   std::vector<Batch*> open_;
   std::vector<std::thread> workers_;
- std::atomic<u64> posted_ = 0;
- [[maybe_unused]] int avoided_core_ = -1; int spin=0;
+  std::atomic<u64> posted_ = 0;
+  [[maybe_unused]] int avoided_core_ = -1;
 };
 
 }  // namespace

@@ -6,12 +6,14 @@
 #include "cpu/threads.h"
 
 namespace tcopy::cpu {
-i64 tune(const char* name, i64 value) { const char* s = getenv(name); return s ? atoll(s) : value; }
+
 namespace {
 
 constexpr i64 kLineBytes = 64;
+constexpr i64 kBlockTiles = 16;
 
-// The size of near-equal pieces of about `wanted`: a multiple of `unit` where that is near.
+// The size of near-equal pieces of about `wanted`: a multiple of `unit` where that is
+// near.
 i64 piece(i64 extent, i64 wanted, i64 unit) {
   if (extent <= wanted + wanted / 2) {
     return extent;
@@ -22,7 +24,8 @@ i64 piece(i64 extent, i64 wanted, i64 unit) {
 
 // Grows `sizes` along `order` until those loops together span `wanted` elements.
 template <typename Order>
-void span_run(Dims& sizes, const Loops& loops, const Order& order, i64 wanted, i64 line) {
+void span_run(Dims& sizes, const Loops& loops, const Order& order, i64 wanted,
+              i64 line) {
   for (int i : order) {
     sizes[i] = std::max(sizes[i], piece(loops[i].extent, wanted, line));
     if (sizes[i] < loops[i].extent || sizes[i] * 3 >= wanted * 2) {
@@ -53,13 +56,13 @@ Inline<int, 64> destination_order(const Loops& loops) {
   return order;
 }
 
-} // namespace
+}  // namespace
 
 Tiling::Tiling(const Loops& loops) {
   for (const Loop& loop : loops) {
     tile.push_back(loop.extent);
- }
- block = most = tile;
+  }
+  block = most = tile;
 }
 
 void Tiling::cut_in_order(const Loops& loops, int in, int out, i64 tile_bytes) {
@@ -67,8 +70,8 @@ void Tiling::cut_in_order(const Loops& loops, int in, int out, i64 tile_bytes) {
   source_order = destination_order(loops);
   span_run(tile, loops, source_order, std::max<i64>(tile_bytes / std::max(in, out), 1),
            kLineBytes / std::min(in, out));
- block = tile;
- absorb_remainders(loops);
+  block = tile;
+  absorb_remainders(loops);
 }
 
 void Tiling::cut_across(const Loops& loops, int in, int out) {
@@ -77,23 +80,23 @@ void Tiling::cut_across(const Loops& loops, int in, int out) {
   std::ranges::sort(source_order, {}, [&](int i) {
     return loops[i].src_stride == 0 ? kMaxInt : std::abs(loops[i].src_stride);
   });
-  const i64 budget = tune("TB", thresholds().tile_bytes) / std::max(in, out);
+  const i64 budget = thresholds().tile_bytes / std::max(in, out);
   const i64 line = kLineBytes / std::min(in, out);
   const bool shares_run = source_order[0] == loops.size() - 1;
   span_run(tile, loops, source_order, kLineBytes / in, line);
   span_run(tile, loops, destination_order(loops),
-           shares_run ? tune("CD", 1024) / out : tune("DR", 256) / out, line);
+           (shares_run ? 16 : 4) * kLineBytes / out, line);
   fill(tile, loops, source_order, budget);
   block = tile;
-  fill(block, loops, source_order, budget * tune("BM", 16));
- absorb_remainders(loops);
+  fill(block, loops, source_order, budget * kBlockTiles);
+  absorb_remainders(loops);
 }
 
 void Tiling::absorb_remainders(const Loops& loops) {
- for (int i = 0; i < loops.size(); ++i) {
- const i64 remainder = loops[i].fixed() ? loops[i].extent % tile[i] : 0;
- most[i] = tile[i] + (remainder <= tile[i] / 2 ? remainder : 0);
- }
+  for (int i = 0; i < loops.size(); ++i) {
+    const i64 remainder = loops[i].fixed() ? loops[i].extent % tile[i] : 0;
+    most[i] = tile[i] + (remainder <= tile[i] / 2 ? remainder : 0);
+  }
 }
 
 i64 Tiling::block_count(const Loops& loops, const i64* counts) const {
@@ -104,11 +107,20 @@ i64 Tiling::block_count(const Loops& loops, const i64* counts) const {
   return count;
 }
 
-TileCursor::TileCursor(const Loops& loops, const Tiling& tiling, const i64* counts, i64 first) {
+TileCursor::TileCursor(const Loops& loops, const Tiling& tiling, const i64* counts,
+                       i64 first) {
   for (int i = loops.size() - 1; i >= 0; --i) {
     const Loop& loop = loops[i];
     const i64 extent = loop.extent_for(counts), blocks = tiling.blocks_along(i, extent);
-    levels_[i] = {extent, tiling.tile[i], tiling.most[i] - tiling.tile[i], tiling.block[i], loop.src_stride, loop.dst_stride, 0, 0, 0};
+    levels_[i] = {extent,
+                  tiling.tile[i],
+                  tiling.most[i] - tiling.tile[i],
+                  tiling.block[i],
+                  loop.src_stride,
+                  loop.dst_stride,
+                  0,
+                  0,
+                  0};
     enter(i, first % blocks * tiling.block[i]);
     first /= blocks;
     if (blocks > 1) {
@@ -122,4 +134,4 @@ TileCursor::TileCursor(const Loops& loops, const Tiling& tiling, const i64* coun
   }
 }
 
-} // namespace tcopy::cpu
+}  // namespace tcopy::cpu

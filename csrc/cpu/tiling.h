@@ -1,10 +1,10 @@
 // Cuts a nest into tiles, and walks them in an order that memory likes.
 //
-// A tile fits the first-level cache, and spans the innermost loops of both sides. A block
-// is a row of tiles along the source: about a page of each source row, and few enough
-// destination rows for the TLB. Blocks go in the destination's order, and the tiles of a
-// block in the source's. So reads are sequential, which matters most, and writes are
-// scattered in runs of a few whole lines.
+// A tile fits the first-level cache, and spans the innermost loops of both sides. A
+// block is a row of tiles along the source: about a page of each source row, and few
+// enough destination rows for the TLB. Blocks go in the destination's order, and the
+// tiles of a block in the source's. So reads are sequential, which matters most, and
+// writes are scattered in runs of a few whole lines.
 #pragma once
 
 #include "plan/nest.h"
@@ -12,10 +12,10 @@
 namespace tcopy::cpu {
 
 struct Tiling {
-  Dims tile;  // extents, for each loop
-  Dims block; // multiples of them
- Dims most; // a loop's last tile also takes a remainder too short to stand alone
-  Inline<int, 64> source_order; // loops, innermost first
+  Dims tile;   // extents, for each loop
+  Dims block;  // multiples of them
+  Dims most;   // a loop's last tile also takes a remainder too short to stand alone
+  Inline<int, 64> source_order;  // loops, innermost first
 
   // One tile for the whole nest.
   explicit Tiling(const Loops& loops);
@@ -26,12 +26,12 @@ struct Tiling {
   void cut_across(const Loops& loops, int in, int out);
 
   i64 blocks_along(int loop, i64 extent) const {
- return ceil_div(extent - (most[loop] - tile[loop]), block[loop]);
-}
- i64 block_count(const Loops& loops, const i64* counts) const;
+    return ceil_div(extent - (most[loop] - tile[loop]), block[loop]);
+  }
+  i64 block_count(const Loops& loops, const i64* counts) const;
 
-private:
- void absorb_remainders(const Loops& loops);
+ private:
+  void absorb_remainders(const Loops& loops);
 };
 
 class TileCursor {
@@ -59,7 +59,7 @@ class TileCursor {
     return true;
   }
 
-  i64 src = 0; // offsets in elements
+  i64 src = 0;  // offsets in elements
   i64 dst = 0;
   i64 sizes[64];
 
@@ -75,18 +75,20 @@ class TileCursor {
     dst += (to - level.at) * level.dst_stride;
     level.at = to;
     const i64 left = level.block_end - to;
- sizes[i] = left <= level.tile + level.slack ? left : level.tile;
+    sizes[i] = left <= level.tile + level.slack ? left : level.tile;
   }
   void enter(int i, i64 start) {
     Level& level = levels_[i];
- level.block_start = start;
- level.block_end = start + level.block + level.slack >= level.extent ? level.extent : start + level.block;
+    level.block_start = start;
+    level.block_end = start + level.block + level.slack >= level.extent
+                          ? level.extent
+                          : start + level.block;
     move(i, start);
   }
 
   Level levels_[64];
-  Inline<int, 64> inner_; // the loops that a block cuts into tiles, fastest first
-  Inline<int, 64> outer_; // the loops that are cut into blocks
+  Inline<int, 64> inner_;  // the loops that a block cuts into tiles, fastest first
+  Inline<int, 64> outer_;  // the loops that are cut into blocks
 };
 
-} // namespace tcopy::cpu
+}  // namespace tcopy::cpu

@@ -188,7 +188,8 @@ class Scheduler {
       Dims shape = source->shape;
       std::ranges::copy(task_.levels, shape.begin());
       step.src_elements = capped_product(shape);
-      if (!is_dense(*source, 0) || !is_aligned(*source, source->type) || shape != source->shape || is_overwritten(*source)) {
+      if (!is_dense(*source, 0) || !is_aligned(*source, source->type) ||
+          shape != source->shape || is_overwritten(*source)) {
         source = &(copy = compact(*source, shape));
       }
     } else if (!suits(*source, step.copy.src)) {

@@ -1,7 +1,5 @@
 #include "plan/nest.h"
 
-#include "plan/message.h"
-
 namespace tcopy {
 
 i64 Nest::element_count() const {
@@ -61,15 +59,6 @@ bool ascends(const Loops& loops) {
     reach += (loops[i].extent - 1) * loops[i].dst_stride;
   }
   return true;
-}
-
-std::string to_string(const Nest& nest) {
-  std::string result = text("src+", nest.src_offset, " dst+", nest.dst_offset);
-  for (const Loop& loop : nest.loops) {
-    result += text(" (", loop.fixed() ? "" : "<=", loop.extent, ": ", loop.src_stride,
-                   ", ", loop.dst_stride, ")");
-  }
-  return result;
 }
 
 }  // namespace tcopy

@@ -1,8 +1,6 @@
 // Loop nests: the one thing that a back end runs.
 #pragma once
 
-#include <string>
-
 #include "plan/basics.h"
 
 namespace tcopy {
@@ -42,7 +40,5 @@ void simplify(Nest& nest);
 // Whether each loop of a simplified nest steps past all that its inner loops reach,
 // so that it visits destination addresses in rising order.
 bool ascends(const Loops& loops);
-
-std::string to_string(const Nest& nest);
 
 }  // namespace tcopy

@@ -158,7 +158,8 @@ template <Type From, Type To>
 void each_piece(const Block& block, const Sites& sites, Convert function) {
   const i64 count = block.run, in = block.src_size, out = block.dst_size;
   const i64 src_ahead = sites.src_ahead, dst_ahead = sites.dst_ahead;
-  const i64 piece = src_ahead != 0 || dst_ahead != 0 ? 1024 / (in > out ? in : out) : count;
+  const i64 piece =
+      src_ahead != 0 || dst_ahead != 0 ? 1024 / (in > out ? in : out) : count;
   each_run(block, sites, count * in, true, [=](char* dst, const char* src) TC_LAMBDA {
     for (i64 i = 0; i < count; i += piece) {
       const i64 size = smaller(piece, count - i);

@@ -60,14 +60,17 @@ void move_lines(const Block& block, const Sites& sites) {
   const i64 bytes = block.run;
   const bool rows = block.inner.count > 1;
   const bool advised = sites.src_ahead != 0 || sites.dst_ahead != 0 || !rows;
-const i64 src_ahead = advised ? sites.src_ahead : lookahead(bytes, block.inner.src_bytes);
-  const i64 dst_ahead = advised ? sites.dst_ahead : lookahead(bytes, block.inner.dst_bytes);
+  const i64 src_ahead =
+      advised ? sites.src_ahead : lookahead(bytes, block.inner.src_bytes);
+  const i64 dst_ahead =
+      advised ? sites.dst_ahead : lookahead(bytes, block.inner.dst_bytes);
   each_run(block, sites, bytes, true, [=](char* dst, const char* src) TC_LAMBDA {
     // Only the first and last stores can straddle two lines.
- prefetch(src, src_ahead);
- prefetch(dst, dst_ahead);
- copy_bytes<kLineBytes>(dst, src);
- for (i64 i = kLineBytes - std::uintptr_t(dst) % kLineBytes; i < bytes - kLineBytes; i += kLineBytes) {
+    prefetch(src, src_ahead);
+    prefetch(dst, dst_ahead);
+    copy_bytes<kLineBytes>(dst, src);
+    for (i64 i = kLineBytes - std::uintptr_t(dst) % kLineBytes; i < bytes - kLineBytes;
+         i += kLineBytes) {
       prefetch(src, i + src_ahead);
       prefetch(dst, i + dst_ahead);
       copy_bytes<kLineBytes>(dst + i, src + i);

@@ -30,9 +30,9 @@ void shuffle(const Block& block, const Sites& sites) {
         V result{};
         for (int n = 0; n < Inputs; ++n) {
           prefetch(s, offsets[n] + src_ahead);
-result |= pick(load<V>(s + offsets[n]), picks[n]);
+          result |= pick(load<V>(s + offsets[n]), picks[n]);
         }
-        
+
         prefetch(d, dst_ahead);
         store_masked(d, result, mask);
       };

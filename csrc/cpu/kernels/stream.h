@@ -46,7 +46,8 @@ void stream_regions(const Block& block, const Sites& sites) {
 
 void stream_tile(const Block& block, const Sites& sites) {
   const i64 bytes = block.run;
-  const i64 ahead = sites.src_ahead ? sites.src_ahead : lookahead(bytes, block.inner.src_bytes);
+  const i64 ahead =
+      sites.src_ahead ? sites.src_ahead : lookahead(bytes, block.inner.src_bytes);
   Tails& tails = *sites.tails;
   i64 row = tails.row;
   char* latest_end = tails.latest_end;
@@ -91,5 +92,5 @@ void stream(const Block& block, const Sites& sites) {
   }
 }
 
-} // namespace
-} // namespace tcopy::cpu
+}  // namespace
+}  // namespace tcopy::cpu

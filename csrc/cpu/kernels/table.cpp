@@ -48,7 +48,7 @@ constexpr Kernels make_table(std::integer_sequence<int, T...> types) {
   table.move = move;
   table.stream = kStreams ? stream : nullptr;
   table.write_tails = write_tails;
- table.finish_streaming = finish_streaming;
+  table.finish_streaming = finish_streaming;
   table.splat = splat;
   table.transpose = transpose;
   table.convert = convert;

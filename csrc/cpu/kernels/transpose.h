@@ -74,9 +74,9 @@ void transpose_as(const Block& block, const Sites& sites) {
         const i64 c = smaller(j, columns - width);
         for (i64 i = band; i < band_end; i += height) {
           const i64 r = smaller(i, rows - height);
-        transpose_squares<Size, Width>(dst + (dst_start + c * dst_pitch + r * Size), dst_pitch,
-                                       src + (src_start + r * src_pitch + c * Size), src_pitch,
-                                       ahead);
+          transpose_squares<Size, Width>(
+              dst + (dst_start + c * dst_pitch + r * Size), dst_pitch,
+              src + (src_start + r * src_pitch + c * Size), src_pitch, ahead);
         }
       }
     }

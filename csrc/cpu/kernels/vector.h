@@ -87,7 +87,7 @@ TC_FN i64 smaller(i64 a, i64 b) {
 
 // The address may lie outside any buffer, so it is not formed as a pointer sum.
 TC_FN void prefetch(const char* p, i64 offset) {
- __builtin_prefetch(reinterpret_cast<const char*>(std::uintptr_t(p) + offset));
+  __builtin_prefetch(reinterpret_cast<const char*>(std::uintptr_t(p) + offset));
 }
 
 // Fetches the lines of a run, `ahead` bytes on, unless that is 0.
@@ -186,14 +186,17 @@ TC_FN void stream_line(char* dst, const char* src) {
 inline void finish_streaming() {}
 #endif
 
-// Streams the last `used` bytes of the line `before`, then the first of the line `after`.
+// Streams the last `used` bytes of the line `before`, then the first of the line
+// `after`.
 TC_FN void join_line(char* dst, const char* before, const char* after, i64 used) {
   char both[2 * kLineBytes];
 #if defined(__AVX512VBMI__)
   constexpr auto places = []<int... I>(std::integer_sequence<int, I...>) {
     return Vector<u8, 64>{I...};
   }(std::make_integer_sequence<int, 64>());
-  store(both, _mm512_permutex2var_epi8(load<__m512i>(before), __m512i(places + u8(kLineBytes - used)), load<__m512i>(after)));
+  store(both, _mm512_permutex2var_epi8(load<__m512i>(before),
+                                       __m512i(places + u8(kLineBytes - used)),
+                                       load<__m512i>(after)));
   stream_line(dst, both);
 #else
   copy_bytes<kLineBytes>(both, before);
@@ -207,9 +210,9 @@ template <typename Body>
 TC_FN void each_site(const Sites& sites, i64 reach, bool fetch_dst, Body body) {
   constexpr i64 kAhead = 12;
   const char* const src = sites.src;
- char* const dst = sites.dst;
- const i64 *src_offsets = sites.src_offsets, *dst_offsets = sites.dst_offsets;
- const i64 count = sites.count;
+  char* const dst = sites.dst;
+  const i64 *src_offsets = sites.src_offsets, *dst_offsets = sites.dst_offsets;
+  const i64 count = sites.count;
   reach = smaller(reach, 4 * kLineBytes);
   for (i64 i = 0; i < count; ++i) {
     for (i64 b = 0; i + kAhead < count && b < reach; b += kLineBytes) {
