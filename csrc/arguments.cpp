@@ -228,8 +228,9 @@ class Parser {
       return array;
     }
     if (array.size() > 0) {
+      const nb::object dtype = object.attr("dtype");
       fail_type(argument, text(" must hold integers, not ",
-                               nb::str(object.attr("dtype")).c_str(), "."));
+                               nb::str(nb::handle(dtype)).c_str(), "."));
     }
     return mx::array(static_cast<const i64*>(nullptr),
                      array.shape());  // as from mx.array([])
@@ -240,24 +241,27 @@ class Parser {
     if (length > kMaxInt32) {
       fail(argument, " has an entry with more than ", kMaxInt32, " values.");
     }
-    std::vector<i64> values;
-    values.reserve(length);
+    mx::array array({i32(length)}, mx::int64, nullptr, {});
+    array.set_data(mx::allocator::malloc(array.nbytes()));
+    array.set_status(mx::array::Status::available);
+    if (length == 0) {
+      return array;
+    }
+    i64* values = array.data<i64>();
     if (PyRange_Check(list.ptr()) && length > 2) {
-      i64 first = integer(argument, list[0]), second = integer(argument, list[1]);
-      i64 last = integer(argument, list[length - 1]);
-      if (std::max({first, last}) < kMaxInt / 2 &&
-          std::min({first, last}) > -kMaxInt / 2) {
-        for (i64 i = 0; i < length; ++i) {
-          values.push_back(first + i * (second - first));
+      const i64 first = integer(argument, list[0]),
+                last = integer(argument, list[length - 1]);
+      if (std::max(first, last) < kMaxInt / 2 && std::min(first, last) > -kMaxInt / 2) {
+        for (i64 i = 0, step = (last - first) / (length - 1); i < length; ++i) {
+          values[i] = first + i * step;
         }
+        return array;
       }
     }
-    if (values.empty()) {
-      for (nb::handle item : list) {
-        values.push_back(integer(argument, item));
-      }
+    for (i64 i = 0; i < length; ++i) {
+      values[i] = integer(argument, list[i]);
     }
-    return mx::array(values.begin(), {i32(values.size())}, mx::int64);
+    return array;
   }
 
   // One object is one table wherever it is used, so equal sizes are known to be equal.

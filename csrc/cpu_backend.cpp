@@ -3,6 +3,7 @@
 #include <mlx/backend/cpu/encoder.h>
 
 #include "backend.h"
+#include "cpu/pages.h"
 #include "cpu/run.h"
 #include "plan/message.h"
 
@@ -50,10 +51,12 @@ void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
       encoder.add_temporary(buffers[i]);
     }
   }
+  static const bool from_malloc = !mx::is_available(mx::Device::gpu);
   encoder.dispatch([scheduled = std::move(scheduled)] {
     auto& [job, buffers, ticket] = *scheduled;
     try {
-      if (auto complaint = cpu::run(job, {buffers.data(), buffers.size()})) {
+      if (auto complaint =
+              cpu::run(job, {buffers.data(), buffers.size()}, from_malloc)) {
         ticket.post(std::move(*complaint));
       }
     } catch (const std::exception& error) {

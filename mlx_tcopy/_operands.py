@@ -153,7 +153,7 @@ def read(
         raise ValueError(
             f"[{function}] Packed and quantized views move bits and nothing else: no dtype."
         )
-    if dtype is None and isinstance(src, View):
+    if dtype is None and isinstance(src, View) and not _bit_format(src):
         dtype = src.dtype
     results = tuple(
         _core.read(

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "cpu/partition.h"
-#include "cpu/scanner.h"
+
 #include "cpu/threads.h"
 
 namespace tcopy::cpu {
@@ -55,7 +55,7 @@ class Worker {
 
   std::optional<Fault> run() {
     bool scans = plan_.is_shared() && placer_.fixed() == Placer::kWhole &&
-                 share_.threads == 1 && !is_ragged(work_.copy) &&
+                 share_.threads == 1 &&
                  (share_.pair < 0 || work_.copy.pairs[share_.pair].dst.origin.varies());
     for (i64 first = share_.begin; first < share_.end; first += Scanner::kBlock) {
       i64 count = std::min(Scanner::kBlock, share_.end - first);
@@ -73,33 +73,56 @@ class Worker {
 
  private:
   void run_block(i64 first, i64 count) {
-    i64 *src = scanner_.src, *dst = scanner_.dst;
-    if (!scanner_.scan(first, count) && share_.pair < 0) {
-      return plan_.move(src, dst, count);
-    }
     // Without an owned range, every region lies within [0, 1).
     i64 origins[Scanner::kBlock], size = 1, low = 0, high = 1;
-    if (share_.pair < 0) {
-      std::fill_n(origins, count, 0);
-    } else {
+    if (share_.pair >= 0) {
       const Pair& pair = work_.copy.pairs[share_.pair];
-      scanner_.read(pair.dst, first, count, origins);
-      size = pair.size.number, low = share_.low, high = share_.high;
+      read_values(work_.tables, pair.dst.origin, pair.dst.extent, first, count,
+                  origins);
+      size = pair.size.varies() ? std::max<i64>(pair.bound(), 1) : pair.size.number;
+      low = share_.low, high = share_.high;
+      if (!may_touch(origins, count, size, pair.dst.extent)) {
+        return;
+      }
     }
+    const bool any_odd = scanner_.scan(first, count);
+    if (share_.pair < 0) {
+      if (!any_odd) {
+        return plan_.move(scanner_, count);
+      }
+      std::fill_n(origins, count, 0);
+    }
+    const bool is_ragged = scanner_.ragged() >= 0,
+               owns_ragged = is_ragged && scanner_.ragged() == share_.pair;
     i64 kept = 0;
     for (i64 i = 0; i < count; ++i) {
-      bool mine = (origins[i] >= low) & (origins[i] <= high - size);
-      bool touches = (origins[i] > low - size) & (origins[i] < high);
-      if (scanner_.odd[i] | (mine != touches)) [[unlikely]] {
-        plan_.move(src, dst, std::exchange(kept, 0));
+      const i64 end = u64(origins[i]) +
+                      (owns_ragged && !scanner_.odd[i] ? scanner_.sizes[i] : size);
+      const bool mine = (origins[i] >= low) & (end <= high);
+      const bool touches = (end > low) & (origins[i] < high);
+      if (scanner_.odd[i] | (touches & !mine)) [[unlikely]] {
+        plan_.move(scanner_, std::exchange(kept, 0));
         run_one(first + i);
       } else {
-        src[kept] = src[i];
-        dst[kept] = dst[i];
+        scanner_.src[kept] = scanner_.src[i];
+        scanner_.dst[kept] = scanner_.dst[i];
+        if (is_ragged) {
+          scanner_.sizes[kept] = scanner_.sizes[i];
+        }
         kept += mine;
       }
     }
-    plan_.move(src, dst, kept);
+    plan_.move(scanner_, kept);
+  }
+
+  // Sorted origins leave most blocks to one share. The first and the last share reach
+  // outside the axis, so that some share meets every faulty region.
+  bool may_touch(const i64* origins, i64 count, i64 size, i64 extent) const {
+    const i64 below = share_.low == 0 ? -kMaxInt - 1 : share_.low - size;
+    const i64 above = share_.high == extent ? kMaxInt : share_.high - 1;
+    return std::any_of(origins, origins + count, [=](i64 origin) {
+      return (origin >= below) & (origin <= above);
+    });
   }
 
   void run_one(i64 region) {
@@ -141,7 +164,8 @@ std::vector<Share> share_out(const Work& work, const Census& census, const Mode&
     return {{0, n}};
   }
   std::vector<Share> shares;
-  if (is_stacked(copy, &Pair::dst) && !is_ragged(copy) && n >= 4 * threads) {
+  // Ragged parts even out only where each holds many regions.
+  if (is_stacked(copy, &Pair::dst) && n >= (is_ragged(copy) ? 1024 : 4) * threads) {
     for (i64 part = 0, parts = std::min<i64>(n, 8 * threads); part < parts; ++part) {
       shares.push_back({n * part / parts, n * (part + 1) / parts});
     }
@@ -181,9 +205,13 @@ BatchPlan::BatchPlan(const Work& work, const Mode& mode, const Box& fixed,
   }
 }
 
-void BatchPlan::move(const i64* src_offsets, const i64* dst_offsets, i64 count) const {
-  if (count > 0) {
-    pipeline_->run({src_, dst_, src_offsets, dst_offsets, count}, full_counts_.begin());
+void BatchPlan::move(const Scanner& scanner, i64 count) const {
+  Sites sites{src_, dst_, scanner.src, scanner.dst, count};
+  if (count > 0 && scanner.ragged() >= 0) {
+    sites.lengths = scanner.sizes;
+    pipeline_->run_ragged(sites, full_counts_, scanner.ragged());
+  } else if (count > 0) {
+    pipeline_->run(sites, full_counts_.begin());
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/mover.h"
+#include "cpu/scanner.h"
 
 namespace tcopy::cpu {
 
@@ -14,8 +15,8 @@ class BatchPlan {
   BatchPlan(const Work& work, const Mode& mode, const Box& fixed, const Motion& motion);
 
   bool is_shared() const { return pipeline_.has_value(); }
-  // Whole regions with host sizes, at offsets from a Scanner. Needs is_shared().
-  void move(const i64* src_offsets, const i64* dst_offsets, i64 count) const;
+  // The scanner's first `count` regions, which are ordinary. Needs is_shared().
+  void move(const Scanner& scanner, i64 count) const;
   // Any one region. `mover` runs it where there is no shared nest.
   void move(const Box& box, Mover& mover, int threads) const;
 

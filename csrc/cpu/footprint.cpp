@@ -20,9 +20,10 @@ class Bitmap {
     }
   }
 
-  // Whether any of bits [begin, begin + count) was set. Sets them all if `Set`.
+  // Those of bits [begin, begin + count) that were set, folded into a word. Sets them
+  // all if `Set`.
   template <bool Set>
-  bool touch(i64 begin, i64 count) {
+  u64 touch(u64 begin, u64 count) {
     u64 met = 0;
     for (u64 bit = begin, end = begin + count; bit < end; bit = (bit | 63) + 1) {
       u64 mask = ~u64(0) >> (64 - std::min<u64>(end - bit, 64)) << bit % 64;
@@ -32,7 +33,21 @@ class Bitmap {
         word |= mask;
       }
     }
-    return met != 0;
+    return met;
+  }
+
+  // The same for `count` rows of one length, at `base` plus each of `begins`.
+  template <bool Set>
+  u64 touch_each(i64 base, const i64* begins, i64 count, i64 length) {
+    u64 met = 0;
+    for (i64 i = 0; i < count; ++i) {
+      __builtin_prefetch(words_.get() + u64(base + begins[i]) / 64);
+    }
+    for (i64 i = 0; i < count; ++i) {
+      met |= length == 1 ? touch<Set>(base + begins[i], 1)
+                         : touch<Set>(base + begins[i], length);
+    }
+    return met;
   }
 
  private:
@@ -67,26 +82,51 @@ i64 number_cells(Copy& copy, const Projection& projection) {
   return cells;
 }
 
-template <bool Set>
-bool touch_box(Bitmap& bitmap, const Copy& copy, Axis Pair::* side,
-               std::span<const int> axes, const i64* counts, i64 cell) {
+// Calls visit(first cell, length) for each row of a box.
+template <typename Visit>
+void each_row(const Copy& copy, Axis Pair::* side, std::span<const int> axes,
+              const i64* counts, i64 cell, Visit& visit) {
   while (!axes.empty() && counts[axes[0]] == 1) {
     axes = axes.subspan(1);
   }
   if (axes.empty()) {
-    return bitmap.touch<Set>(cell, 1);
+    return visit(cell, 1);
   }
   const Axis& axis = copy.pairs[axes[0]].*side;
   const i64 count = counts[axes[0]], stride = axis.stride * axis.step;
   if (axes.size() == 1 && std::abs(stride) == 1) {
-    return bitmap.touch<Set>(stride > 0 ? cell : cell - count + 1, count);
+    return visit(stride > 0 ? cell : cell - count + 1, count);
   }
-  bool met = false;
   for (i64 i = 0; i < count; ++i) {
-    met |=
-        touch_box<Set>(bitmap, copy, side, axes.subspan(1), counts, cell + i * stride);
+    each_row(copy, side, axes.subspan(1), counts, cell + i * stride, visit);
   }
-  return met;
+}
+
+// The rows that every ordinary region has, from its first cell.
+struct Stencil {
+  std::vector<i64> starts;
+  i64 length = 0;  // or -1 for each region's own size
+};
+
+// Has no starts where regions differ in their rows, or have too many to list.
+Stencil stencil_of(const Copy& copy, const Projection& projection, Dims counts,
+                   int ragged) {
+  const auto& [side, axes] = projection;
+  Stencil stencil;
+  const bool resized = std::ranges::count(axes, ragged);
+  i64 rows = 1;
+  for (int p : axes) {
+    const bool is_row = p == axes.back() && (copy.pairs[p].*side).step == 1;
+    rows = capped_product(rows, is_row ? 1 : p == ragged ? kMaxInt : counts[p]);
+  }
+  auto list = [&](i64 start, i64 length) {
+    stencil.starts.push_back(start);
+    stencil.length = resized ? -1 : length;
+  };
+  if (rows <= 1024) {
+    each_row(copy, side, axes, counts.begin(), 0, list);
+  }
+  return stencil;
 }
 
 // Touches each region's cells. With `stops`, returns true at the first that was set.
@@ -108,22 +148,35 @@ bool touch_regions(Bitmap& bitmap, const Copy& copy, Tables tables,
     whole.push_back(pair.varies() ? pair.bound() : placer.box().count[p]);
     base += pair.varies() ? 0 : starts[p] * (pair.*side).stride;
   }
-  const bool points = std::ranges::all_of(axes, [&](int p) { return whole[p] == 1; });
+  const int ragged = scanner.ragged();
+  const Stencil stencil = stencil_of(copy, projection, whole, ragged);
+  u64 met = 0;
+  auto touch = [&](i64 cell, i64 length) { met |= bitmap.touch<Set>(cell, length); };
   for (i64 first = 0; first < copy.regions; first += Scanner::kBlock) {
-    i64 count = std::min(Scanner::kBlock, copy.regions - first);
-    scanner.scan(first, count);
-    bool met = false;
-    for (i64 i = 0; i < count; ++i) {
-      if (!scanner.odd[i]) {
-        met |= points ? bitmap.touch<Set>(base + cells[i], 1)
-                      : touch_box<Set>(bitmap, copy, side, axes, whole.begin(),
-                                       base + cells[i]);
-      } else if (placer.place(first + i) < Placer::kEmpty) {
-        i64 cell = 0;
-        for (int p : axes) {
-          cell += starts[p] * (copy.pairs[p].*side).stride;
+    const i64 count = std::min(Scanner::kBlock, copy.regions - first);
+    const bool any_odd = scanner.scan(first, count);
+    if (!any_odd && ragged < 0 && !stencil.starts.empty()) {
+      for (i64 start : stencil.starts) {
+        met |= bitmap.touch_each<Set>(base + start, cells, count, stencil.length);
+      }
+    } else {
+      for (i64 i = 0; i < count; ++i) {
+        if (scanner.odd[i]) {
+          if (placer.place(first + i) < Placer::kEmpty) {
+            i64 cell = 0;
+            for (int p : axes) {
+              cell += starts[p] * (copy.pairs[p].*side).stride;
+            }
+            each_row(copy, side, axes, placer.box().count, cell, touch);
+          }
+        } else if (ragged >= 0 && (whole[ragged] = scanner.sizes[i]) == 0) {
+          continue;
+        } else if (stencil.starts.size() == 1) {
+          touch(base + cells[i] + stencil.starts[0],
+                stencil.length < 0 ? scanner.sizes[i] : stencil.length);
+        } else {
+          each_row(copy, side, axes, whole.begin(), base + cells[i], touch);
         }
-        met |= touch_box<Set>(bitmap, copy, side, axes, placer.box().count, cell);
       }
     }
     if (met && stops) {

@@ -64,6 +64,8 @@ struct Sites {
   i64 src_ahead = 0;
   i64 dst_ahead = 0;
   Tails* tails = nullptr;
+  // Where set, each place is one run, of this many times the block's.
+  const i64* lengths = nullptr;
 };
 
 using Kernel = void (*)(const Block&, const Sites&);
@@ -75,6 +77,7 @@ struct Column {
   i64 least;   // origins in [least, least + range] are ordinary
   u64 range;
   i64 offset_stride;
+  const i64* sizes = nullptr;  // where set, each takes this much off `range`
 };
 
 // offsets[i] += origin[i] * offset_stride; odd[i] |= origin[i] is not ordinary.

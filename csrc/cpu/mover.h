@@ -17,9 +17,10 @@ struct Work {
   char* dst;
   bool add = false;
   bool zero_gaps = false;
+  bool untouched = false;  // see pages.h
 
   Mode mode(double elements) const {
-    return {copy.src.type, copy.dst.type, add, elements};
+    return {copy.src.type, copy.dst.type, add, elements, untouched};
   }
   // Whether the elements of one region go to different places.
   bool splits() const;

@@ -1,12 +1,15 @@
 #include "cpu/partition.h"
 
 #include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "cpu/scanner.h"
 
 namespace tcopy::cpu {
 namespace {
 
-constexpr i64 kCensusBlock = 256;
-constexpr int kSamples = 128;
+constexpr i64 kCensusBlock = Scanner::kBlock;
 
 // The elements that a region asks for, at most what fits.
 class Weigher {
@@ -22,13 +25,17 @@ class Weigher {
     }
   }
 
-  double operator()(i64 region) const {
-    double weight = fixed_;
+  // Weighs up to kCensusBlock regions, and returns their total.
+  double operator()(i64 first, i64 count, double* weights) const {
+    std::fill_n(weights, count, fixed_);
     for (auto [size, most] : ragged_) {
-      weight *=
-          std::clamp<i64>(tables_[size.number].at(region, size.column).bits, 0, most);
+      i64 sizes[kCensusBlock];
+      read_values(tables_, size, 0, first, count, sizes);
+      for (i64 i = 0; i < count; ++i) {
+        weights[i] *= std::clamp<i64>(sizes[i], 0, most);
+      }
     }
-    return weight;
+    return std::reduce(weights, weights + count);
   }
 
  private:
@@ -41,21 +48,42 @@ class Weigher {
   double fixed_ = 1;
 };
 
-// The region that holds the element at `fraction` of the whole batch.
-i64 region_at(const Copy& copy, const Weigher& weigh, const Census& census,
-              double fraction) {
-  if (census.running.empty()) {
-    return fraction * copy.regions;
+// The regions that hold the elements at rising fractions of the whole batch.
+class Quantiles {
+ public:
+  Quantiles(const Copy& copy, Tables tables, const Census& census)
+      : regions_(copy.regions), weigh_(copy, tables), census_(census) {}
+
+  i64 region_at(double fraction) {
+    const std::vector<double>& running = census_.running;
+    if (running.empty()) {
+      return fraction * regions_;
+    }
+    const double target = fraction * census_.elements;
+    const i64 block =
+        std::lower_bound(running.begin(), running.end() - 1, target) - running.begin();
+    const i64 first = block * kCensusBlock,
+              count = std::min(kCensusBlock, regions_ - first);
+    if (std::exchange(block_, block) != block) {
+      weigh_(first, count, weights_);
+      total_ = block > 0 ? running[block - 1] : 0;
+      passed_ = 0;
+    }
+    while (passed_ + 1 < count && total_ + weights_[passed_] < target) {
+      total_ += weights_[passed_++];
+    }
+    return first + passed_;
   }
-  double target = fraction * census.elements;
-  i64 block = std::ranges::lower_bound(census.running, target) - census.running.begin();
-  double total = block > 0 ? census.running[block - 1] : 0;
-  i64 region = std::min(block * kCensusBlock, copy.regions - 1);
-  while (region + 1 < copy.regions && (total += weigh(region)) < target) {
-    ++region;
-  }
-  return region;
-}
+
+ private:
+  i64 regions_;
+  Weigher weigh_;
+  const Census& census_;
+  i64 block_ = -1;
+  i64 passed_ = 0;
+  double total_ = 0;
+  double weights_[kCensusBlock];
+};
 
 bool can_own(const Copy& copy, const Pair& pair) {
   bool uncut = pair.size.is(1);
@@ -68,14 +96,14 @@ bool can_own(const Copy& copy, const Pair& pair) {
 Census take_census(const Copy& copy, Tables tables) {
   Weigher weigh(copy, tables);
   Census census;
+  double weights[kCensusBlock];
   if (!is_ragged(copy)) {
-    census.elements = weigh(0) * copy.regions;
+    census.elements = weigh(0, 1, weights) * copy.regions;
     return census;
   }
   for (i64 first = 0; first < copy.regions; first += kCensusBlock) {
-    for (i64 r = first; r < std::min(first + kCensusBlock, copy.regions); ++r) {
-      census.elements += weigh(r);
-    }
+    census.elements +=
+        weigh(first, std::min(kCensusBlock, copy.regions - first), weights);
     census.running.push_back(census.elements);
   }
   return census;
@@ -94,13 +122,18 @@ std::optional<Partition> partition(const Copy& copy, Tables tables,
     return std::pair(copy.pairs[p].varies(), std::abs(copy.pairs[p].dst.stride));
   });
 
-  Weigher weigh(copy, tables);
+  Quantiles quantiles(copy, tables, census);
   Placer placer(copy, tables);
   std::vector<std::vector<i64>> samples(candidates.size());
-  for (int s = 0; s < kSamples; ++s) {
+  const int samples_taken =
+      std::clamp<double>(census.elements / 16384, 8 * parts, 16 * parts + 112);
+  for (auto& points : samples) {
+    points.reserve(samples_taken);
+  }
+  for (int s = 0; s < samples_taken; ++s) {
     // Multiples of the golden ratio spread evenly and match no period of the input.
     double jitter = std::fmod((s + 1) * 0.6180339887498949, 1.0);
-    if (placer.place(region_at(copy, weigh, census, (s + jitter) / kSamples)) >=
+    if (placer.place(quantiles.region_at((s + jitter) / samples_taken)) >=
         Placer::kEmpty) {
       continue;
     }

@@ -33,6 +33,15 @@ class Pass {
     }
   }
 
+  // Whether the pass is one contiguous run of variable length.
+  bool is_ragged_run() const { return !run_.fixed() && inner_ == kOnce; }
+  // For such a pass. `sites.lengths` counts in `unit` elements.
+  void run_ragged(const Sites& sites, i64 unit) const {
+    Block block = block_;
+    block.run *= unit;
+    kernel_(block, sites);
+  }
+
  private:
   void choose_move(Loops& loops, const Kernels& kernels);
   void run_nested(const Block& block, const Sites& sites, const i64* counts) const;

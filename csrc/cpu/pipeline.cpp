@@ -63,6 +63,7 @@ Pipeline::Pipeline(const Loops& loops, const Mode& mode)
   const bool across = large && !mode.buffered &&
                       common_run * in < kStandaloneRunBytes && crosses(loops);
   streams_ = kernels().stream && !mode.add && !mode.buffered &&
+             (across || !mode.untouched) &&
              mode.elements * out >= thresholds().streaming_bytes &&
              dst_run * out >= 2 * kLongRunBytes;
 
@@ -223,6 +224,19 @@ void Pipeline::run(const char* src, char* dst, const i64* counts, int threads) c
     run_blocks(src, dst, counts, blocks * part / parts, blocks * (part + 1) / parts);
     finish();
   });
+}
+
+void Pipeline::run_ragged(const Sites& sites, Dims counts, int variable) const {
+  if (loops_.size() == 1 && loops_[0].variable == variable && passes_.size() == 1 &&
+      passes_[0].is_ragged_run()) {
+    return passes_[0].run_ragged(sites, loops_[0].unit);
+  }
+  for (i64 s = 0; s < sites.count; ++s) {
+    if ((counts[variable] = sites.lengths[s]) > 0) {
+      run({sites.src, sites.dst, sites.src_offsets + s, sites.dst_offsets + s, 1},
+          counts.begin());
+    }
+  }
 }
 
 void Pipeline::run_backwards(const char* src, char* dst) const {

@@ -19,7 +19,8 @@ struct Mode {
   Type from;
   Type to;
   bool add;
-  double elements;  // over all regions
+  double elements;         // over all regions
+  bool untouched = false;  // the destination has no pages yet
   // Each tile is read in full before it is written, and tiles ascend in memory.
   bool buffered = false;
 
@@ -35,6 +36,8 @@ class Pipeline {
 
   // The whole nest at each site in turn, on this thread.
   void run(const Sites& sites, const i64* counts) const;
+  // The same, where `sites.lengths` gives one variable's value at each site.
+  void run_ragged(const Sites& sites, Dims counts, int variable) const;
   void run(const char* src, char* dst, const i64* counts, int threads) const;
   // The tiles in falling order, on this thread.
   void run_backwards(const char* src, char* dst) const;

@@ -1,11 +1,11 @@
 #include "cpu/run.h"
 
-#include <sys/mman.h>
-
+#include <cstring>
 #include <memory>
 
 #include "cpu/batch.h"
 #include "cpu/footprint.h"
+#include "cpu/pages.h"
 #include "plan/stage.h"
 
 namespace tcopy::cpu {
@@ -169,46 +169,58 @@ std::optional<Fault> run_last_only(const Step& step, const Work& work) {
   return fault;
 }
 
+std::optional<Fault> run_step(const Step& step, Work work) {
+  if (step.may_overlap) {
+    return run_overlapping(step, work);
+  }
+  if (step.op == Op::kAddLast && regions_overlap(step.copy, work.tables, &Pair::src)) {
+    if (work.zero_gaps) {
+      std::memset(
+          work.dst, 0,
+          step.copy.regions * asked_elements(step.copy) * size_of(step.copy.dst.type));
+    }
+    return run_last_only(step, work);
+  }
+  work.add &= !step.onto_zeros;
+  return run_regions(work);
+}
+
 }  // namespace
 
-std::optional<Complaint> run(const Job& job, std::span<char* const> buffers) {
+std::optional<Complaint> run(const Job& job, std::span<char* const> buffers,
+                             bool from_malloc) {
   auto address = [&](Memory memory) {
     return buffers[memory.buffer] + memory.offset_bytes;
   };
   std::vector<Table> tables;
+  tables.reserve(job.tables.size());
   for (const TableRef& table : job.tables) {
     tables.push_back(
         {address(table.memory), table.type, table.region_stride, table.column_stride});
   }
+  auto is_zero_fill = [](const Step& step) { return step.src.buffer == kZeroBuffer; };
+  char* const result = buffers[kResultBuffer];
+  const bool untouched = is_untouched(result, job.new_bytes);
+  const bool zeroed = from_malloc && std::ranges::any_of(job.steps, is_zero_fill) &&
+                      zero_lazily(result, job.new_bytes);
+
   std::optional<Complaint> complaint;
   for (const Step& step : job.steps) {
+    if (zeroed && is_zero_fill(step)) {
+      continue;
+    }
     const Work work{step.copy,
                     tables,
-                    step.src.buffer == kZeroBuffer ? kZeros : address(step.src),
+                    is_zero_fill(step) ? kZeros : address(step.src),
                     address(step.dst),
                     step.op != Op::kAssign,
-                    step.zero_gaps};
-    std::optional<Fault> fault =
-        step.may_overlap ? run_overlapping(step, work)
-        : step.op == Op::kAddLast && regions_overlap(step.copy, tables, &Pair::src)
-            ? run_last_only(step, work)
-            : run_regions(work);
-    if (fault && step.reports) {
+                    step.zero_gaps,
+                    untouched};
+    if (auto fault = run_step(step, work); fault && step.reports) {
       complaint = describe(step.copy, *fault);
     }
   }
   return complaint;
-}
-
-void advise_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] i64 bytes) {
-#if defined(MADV_HUGEPAGE)
-  constexpr std::uintptr_t kPage = 4096;
-  if (bytes >= 4 << 20) {
-    std::uintptr_t start = std::uintptr_t(data) / kPage * kPage;
-    madvise(reinterpret_cast<void*>(start), std::uintptr_t(data) + bytes - start,
-            MADV_HUGEPAGE);
-  }
-#endif
 }
 
 }  // namespace tcopy::cpu

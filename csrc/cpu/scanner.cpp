@@ -1,51 +1,23 @@
 #include "cpu/scanner.h"
 
 namespace tcopy::cpu {
+namespace {
 
-Scanner::Scanner(const Copy& copy, Tables tables, const Inline<int, kMaxPairs>& moving,
-                 i64 src_scale, i64 dst_scale)
-    : tables_(tables) {
-  for (int p : moving) {
-    const Pair& pair = copy.pairs[p];
-    i64 size = pair.size.number;
-    if (pair.size.varies() || size <= 0 || pair.bound() * pair.granule != size) {
-      all_odd_ = true;
-      return;
-    }
-    for (const Axis* axis : {&pair.src, &pair.dst}) {
-      if (axis->step == 0) {
-        continue;
-      }
-      bool is_src = axis == &pair.src;
-      i64 reach = (size - 1) * axis->step;
-      i64 least = std::max<i64>(-reach, 0);
-      u64 range = axis->extent - 1 - std::abs(reach);
-      i64 scale = axis->anchor != kAnchorArray ? 0 : is_src ? src_scale : dst_scale;
-      if (axis->origin.varies()) {
-        entries_.push_back(
-            {axis, pair.granule, least, range, scale, is_src ? src : dst});
-      } else if (u64(axis->origin.number) - least > range) {
-        all_odd_ = true;
-      } else {
-        (is_src ? src_base_ : dst_base_) +=
-            axis->offset_of(axis->origin.number / pair.granule) * scale;
-      }
-    }
-  }
-}
-
-bool Scanner::apply(const Axis& axis, Column column, i64 first, i64 count, i64* offsets,
-                    i64* flags) {
-  if (axis.origin.kind == Value::kTable) {
-    const Table& table = tables_[axis.origin.number];
+// Does what kernels.h says of Locate, for a table or a counter.
+bool locate(Tables tables, Value value, i64 extent, Column column, i64 first, i64 count,
+            i64* offsets, i64* odd) {
+  if (value.kind == Value::kTable) {
+    const Table& table = tables[value.number];
     column.stride = table.region_stride;
     column.data =
         table.data + size_of(table.type) * (first * table.region_stride +
-                                            axis.origin.column * table.column_stride);
-    return kernels().locate[table.type](column, count, offsets, flags);
+                                            value.column * table.column_stride);
+    return kernels().locate[table.type](column, count, offsets, odd);
   }
-  const i64 period = axis.origin.number, extent = axis.extent,
-            stride = column.offset_stride;
+  const i64 period = value.number, stride = column.offset_stride;
+  if (stride == 0) {
+    return false;
+  }
   i64 turn = first / period % extent;
   if (period == 1 && turn + count <= extent) {
     for (i64 i = 0, offset = turn * stride; i < count; ++i, offset += stride) {
@@ -63,11 +35,71 @@ bool Scanner::apply(const Axis& axis, Column column, i64 first, i64 count, i64* 
   return false;
 }
 
-void Scanner::read(const Axis& axis, i64 first, i64 count, i64* origins) {
-  i64 unused[kBlock];
-  std::fill_n(origins, count, 0);
-  std::fill_n(unused, count, 0);
-  apply(axis, {nullptr, 0, 0, ~u64(0), 1}, first, count, origins, unused);
+}  // namespace
+
+void read_values(Tables tables, Value value, i64 extent, i64 first, i64 count,
+                 i64* values) {
+  std::fill_n(values, count, value.varies() ? 0 : value.number);
+  if (value.varies()) {
+    i64 unused[Scanner::kBlock];
+    std::fill_n(unused, count, 0);
+    locate(tables, value, extent, {nullptr, 0, 0, ~u64(0), 1}, first, count, values,
+           unused);
+  }
+}
+
+Scanner::Scanner(const Copy& copy, Tables tables, const Inline<int, kMaxPairs>& moving,
+                 i64 src_scale, i64 dst_scale)
+    : tables_(tables) {
+  for (int p : moving) {
+    if (copy.pairs[p].size.varies()) {
+      all_odd_ |= ragged_ >= 0;
+      ragged_ = p;
+      size_ = copy.pairs[p].size;
+    }
+    all_odd_ = all_odd_ || !add_pair(copy.pairs[p], src_scale, dst_scale);
+  }
+}
+
+// Returns whether any region can be ordinary on this pair.
+bool Scanner::add_pair(const Pair& pair, i64 src_scale, i64 dst_scale) {
+  const bool is_ragged = pair.size.varies();
+  const i64 size = pair.size.number;
+  if (is_ragged ? pair.granule > 1 : size <= 0 || pair.bound() * pair.granule != size) {
+    return false;
+  }
+  for (const Axis* axis : {&pair.src, &pair.dst}) {
+    if (axis->step == 0) {
+      continue;
+    }
+    if (is_ragged && axis->step != 1) {
+      return false;
+    }
+    const bool is_src = axis == &pair.src;
+    const i64 reach = is_ragged ? 0 : (size - 1) * axis->step,
+              least = std::max<i64>(-reach, 0);
+    const u64 range = is_ragged ? axis->extent : axis->extent - 1 - std::abs(reach);
+    const i64 scale = axis->anchor != kAnchorArray ? 0 : is_src ? src_scale : dst_scale;
+    const u64 origin = axis->origin.varies() ? least : axis->origin.number;
+    if (origin - least > range) {
+      return false;
+    }
+    if (is_ragged) {
+      most_size_ = std::min(most_size_, range - origin);
+    }
+    if (axis->origin.varies()) {
+      entries_.push_back({axis,
+                          pair.granule,
+                          scale,
+                          is_src ? src : dst,
+                          {nullptr, 0, least, range, axis->stride * scale,
+                           is_ragged ? sizes : nullptr}});
+    } else {
+      (is_src ? src_base_ : dst_base_) +=
+          axis->offset_of(origin / pair.granule) * scale;
+    }
+  }
+  return true;
 }
 
 bool Scanner::scan(i64 first, i64 count) {
@@ -78,19 +110,26 @@ bool Scanner::scan(i64 first, i64 count) {
   std::fill_n(src, count, src_base_);
   std::fill_n(dst, count, dst_base_);
   bool any = false;
-  for (const auto& [axis, granule, least, range, scale, offsets] : entries_) {
+  if (ragged_ >= 0) {
+    std::fill_n(sizes, count, 0);
+    any = locate(tables_, size_, 0, {nullptr, 0, 0, most_size_, 1}, first, count, sizes,
+                 odd);
+  }
+  for (const auto& [axis, granule, scale, offsets, column] : entries_) {
     if (granule == 1 && axis->tiles.empty()) {
-      any |= apply(*axis, {nullptr, 0, least, range, axis->stride * scale}, first,
-                   count, offsets, odd);
+      any |= locate(tables_, axis->origin, axis->extent, column, first, count, offsets,
+                    odd);
       continue;
     }
     i64 origins[kBlock];
-    read(*axis, first, count, origins);
+    read_values(tables_, axis->origin, axis->extent, first, count, origins);
     for (i64 i = 0; i < count; ++i) {
-      if (u64(origins[i]) - least > range || origins[i] % granule != 0) {
+      if (u64(origins[i]) - column.least >
+              column.range - (column.sizes ? sizes[i] : 0) ||
+          origins[i] % granule != 0) {
         odd[i] = 1;
         any = true;
-      } else {
+      } else if (!odd[i]) {
         offsets[i] = u64(offsets[i]) + axis->offset_of(origins[i] / granule) * scale;
       }
     }

@@ -1,7 +1,7 @@
 // Places regions a block at a time, with one vector loop for each table column.
 //
-// It handles the ordinary region, which has host sizes and fits whole, and marks the
-// others as odd for a Placer to look at.
+// It handles the ordinary region, which fits whole and is ragged on one forward axis at
+// most. It marks the others as odd, for a Placer to look at.
 #pragma once
 
 #include <vector>
@@ -10,6 +10,11 @@
 #include "plan/place.h"
 
 namespace tcopy::cpu {
+
+// The values of regions [first, first + count), for at most Scanner::kBlock of them. A
+// counter wraps at `extent`.
+void read_values(Tables tables, Value value, i64 extent, i64 first, i64 count,
+                 i64* values);
 
 class Scanner {
  public:
@@ -22,31 +27,33 @@ class Scanner {
   // Fills the arrays below for up to kBlock regions. Returns whether any is odd.
   bool scan(i64 first, i64 count);
 
-  // The values of one origin, which must not be kConstant.
-  void read(const Axis& axis, i64 first, i64 count, i64* origins);
+  // The pair whose sizes are in `sizes`, or -1.
+  int ragged() const { return ragged_; }
 
   // The sum over the moving pairs of offset_of(start).
   i64 src[kBlock];
   i64 dst[kBlock];
+  i64 sizes[kBlock];
   i64 odd[kBlock];
 
  private:
   struct Entry {
     const Axis* axis;
     i64 granule;
-    i64 least;
-    u64 range;
     i64 scale;
     i64* offsets;
+    Column column;
   };
 
-  bool apply(const Axis& axis, Column column, i64 first, i64 count, i64* offsets,
-             i64* flags);
+  bool add_pair(const Pair& pair, i64 src_scale, i64 dst_scale);
 
   Tables tables_;
   std::vector<Entry> entries_;
   i64 src_base_ = 0;
   i64 dst_base_ = 0;
+  int ragged_ = -1;
+  Value size_;
+  u64 most_size_ = kMaxInt;
   bool all_odd_ = false;
 };
 

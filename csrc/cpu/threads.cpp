@@ -34,19 +34,29 @@ int available_cores() {
 
 std::atomic<int> configured = std::clamp(available_cores(), 1, kMostByDefault);
 
+// Each thread starts on a range of tasks of its own, and then helps with the others. So
+// threads seldom fault on the same page, and a repeated copy finds its lines in cache.
 struct Batch {
+  static constexpr int kMostRanges = 16;
+
   const std::function<void(i64)>& task;
   i64 count;
   int vacancies;  // guarded by the pool's mutex
+  int ranges = std::clamp(vacancies + 1, 1, kMostRanges);
   std::atomic<int> helpers = 0;
-  std::atomic<i64> next = 0;
+  std::atomic<i64> taken[kMostRanges] = {};
   std::atomic_flag failed{};
   std::exception_ptr error{};
 
-  void work() {
+  void work(int seat) {
     try {
-      for (i64 i; (i = next.fetch_add(1, std::memory_order_relaxed)) < count;) {
-        task(i);
+      for (int turn = 0; turn < ranges; ++turn) {
+        const int r = (seat + turn) % ranges;
+        const i64 begin = count * r / ranges, end = count * (r + 1) / ranges;
+        for (i64 i;
+             (i = begin + taken[r].fetch_add(1, std::memory_order_relaxed)) < end;) {
+          task(i);
+        }
       }
     } catch (...) {
       if (!failed.test_and_set()) {
@@ -73,7 +83,7 @@ class Pool {
     for (int i = 0; i < wanted; ++i) {
       wake_.notify_one();
     }
-    batch.work();
+    batch.work(0);
     {
       std::lock_guard lock(mutex_);
       std::erase(open_, &batch);
@@ -118,11 +128,12 @@ class Pool {
       seen = posted_.load(std::memory_order_relaxed);
       Batch* batch = open_.front();
       batch->helpers.fetch_add(1, std::memory_order_relaxed);
+      const int seat = batch->vacancies;
       if (--batch->vacancies == 0) {
         open_.erase(open_.begin());
       }
       lock.unlock();
-      batch->work();
+      batch->work(seat);
       batch->helpers.fetch_sub(1, std::memory_order_release);
     }
   }
@@ -156,7 +167,7 @@ void parallel_for(i64 count, int threads, const std::function<void(i64)>& task) 
   if (batch.vacancies > 0) {
     pool.run(batch);
   } else {
-    batch.work();
+    batch.work(0);
   }
   if (batch.error) {
     std::rethrow_exception(batch.error);

@@ -124,8 +124,8 @@ class Writer {
                                dst_base + copy.dst.offset);
     Regions& regions = geometry.regions;
     regions.owner_offset = src_base;
-    regions.zero_gaps =
-        step.zero_gaps && nest && !regions.scanned && placer.fixed() == Placer::kWhole;
+    regions.zero_gaps = step.zero_gaps && step.op == Op::kAssign && nest &&
+                        !regions.scanned && placer.fixed() == Placer::kWhole;
     if (step.zero_gaps && !regions.zero_gaps) {
       add(zero_step(step.dst, copy.regions * asked_elements(copy), copy.dst.type));
     }

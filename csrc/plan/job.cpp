@@ -257,10 +257,13 @@ class Scheduler {
         job_.steps.push_back({.copy = part, .src = from, .dst = result_.memory});
       }
     };
-    if (step.op != Op::kAssign || !writes_once(copy)) {
+    const i64 total = job_.new_bytes =
+        capped_product(result_.shape) * size_of(result_.type);
+    step.onto_zeros =
+        step.op == Op::kAddLast && !task_.target && varies(copy) && writes_once(copy);
+    if (!step.onto_zeros && (step.op != Op::kAssign || !writes_once(copy))) {
       return add(fill);
     }
-    i64 total = capped_product(result_.shape) * size_of(result_.type);
     if (varies(copy)) {
       step.zero_gaps = !task_.target && tiles_result(copy, total);
       return step.zero_gaps ? void() : add(fill);
@@ -295,7 +298,8 @@ class Scheduler {
   static bool is_box(const Copy& copy) {
     return copy.dst.dense_from == kMaxRank &&
            std::ranges::all_of(copy.pairs, [](const Pair& pair) {
-             return pair.granule == 1 && (pair.dst.step == 0 || pair.dst.step == 1);
+             return pair.granule == 1 &&
+                    (pair.dst.step == 0 || (pair.dst.step == 1 && pair.dst.dim >= 0));
            });
   }
 

@@ -50,6 +50,8 @@ struct Step {
   bool reports = false;  // its faults go to the caller
   // The destination is regions end to end, and what one leaves out must become zero.
   bool zero_gaps = false;
+  // A kAddLast that writes each element once, onto zeros or as `zero_gaps` says.
+  bool onto_zeros = false;
   // Reads may meet writes. With `same_axes`, equal labels are one axis of one array.
   bool may_overlap = false;
   bool same_axes = false;
@@ -61,6 +63,7 @@ struct Job {
   std::vector<TableRef> tables;
   std::vector<i64> temporary_bytes;
   bool reuses_target = false;  // the result is the target's buffer, with its strides
+  i64 new_bytes = 0;           // of the result, otherwise
 };
 
 struct Task {

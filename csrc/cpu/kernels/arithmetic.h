@@ -156,6 +156,9 @@ template <Type From, Type To>
 
 // Calls a function on contiguous elements, in pieces that keep fetching evenly spread.
 void each_piece(const Block& block, const Sites& sites, Convert function) {
+  if (sites.lengths) {
+    return each_ragged_run(block, sites, function);
+  }
   const i64 count = block.run, in = block.src_size, out = block.dst_size;
   const i64 src_ahead = sites.src_ahead, dst_ahead = sites.dst_ahead;
   const i64 piece =
@@ -210,7 +213,7 @@ void add_total(char* dst, const char* src, i64 count) {
 template <Type T>
 void add(const Block& block, const Sites& sites) {
   const i64 count = block.run;
-  if (count > 1) {
+  if (count > 1 || sites.lengths) {
     each_piece(block, sites, add_run<T>);
   } else if (const Stride inner = block.inner; inner.count > 32 &&
                                                inner.dst_bytes == 0 &&
@@ -228,19 +231,25 @@ void add(const Block& block, const Sites& sites) {
 template <Type T>
 bool locate(const Column& column, i64 count, i64* __restrict offsets,
             i64* __restrict odd) {
-  const auto [data, stride, least, range, offset_stride] = column;
+  const char* data = column.data;
+  const u64 least = column.least, range = column.range, scale = column.offset_stride;
   i64 any = 0;
-  auto visit = [&, data = data, least = least, range = range,
-                offset_stride = offset_stride](i64 step) TC_LAMBDA {
+  auto visit = [&](i64 step, const i64* sizes) TC_LAMBDA {
     for (i64 i = 0; i < count; ++i) {
       u64 origin = load<Stored<T>>(data + i * step * size_of(T));
-      i64 outside = origin - u64(least) > range;
-      offsets[i] = u64(offsets[i]) + origin * u64(offset_stride);
+      i64 outside = origin - least > range - (sizes ? sizes[i] : 0);
+      offsets[i] = u64(offsets[i]) + origin * scale;
       odd[i] |= outside;
       any |= outside;
     }
   };
-  stride == 1 ? visit(1) : visit(stride);
+  if (column.stride != 1) {
+    visit(column.stride, column.sizes);
+  } else if (column.sizes) {
+    visit(1, column.sizes);
+  } else {
+    visit(1, nullptr);
+  }
   return any;
 }
 

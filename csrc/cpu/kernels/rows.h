@@ -81,9 +81,26 @@ void move_lines(const Block& block, const Sites& sites) {
   });
 }
 
+TC_FN void copy_any(char* dst, const char* src, i64 bytes) {
+  if (bytes < kLineBytes) {
+    copy_short(dst, src, bytes);
+  } else if (bytes > 1024) {
+    __builtin_memcpy(dst, src, bytes);
+  } else {
+    for (i64 i = 0; i < bytes - kLineBytes; i += kLineBytes) {
+      copy_bytes<kLineBytes>(dst + i, src + i);
+    }
+    copy_bytes<kLineBytes>(dst + bytes - kLineBytes, src + bytes - kLineBytes);
+  }
+}
+
 void move(const Block& block, const Sites& sites) {
   const i64 bytes = block.run;
-  if (bytes > 4096) {
+  if (sites.lengths) {
+    each_ragged_run(block, sites, [](char* dst, const char* src, i64 length) TC_LAMBDA {
+      copy_any(dst, src, length);
+    });
+  } else if (bytes > 4096) {
     each_run(block, sites, bytes, true, [bytes](char* dst, const char* src) TC_LAMBDA {
       __builtin_memcpy(dst, src, bytes);
     });

@@ -28,19 +28,30 @@ void write_tails(Tails& tails) {
   tails.row = tails.rows = 0;
 }
 
+// For a run of at least a line.
+TC_FN void stream_run(char* dst, const char* src, i64 bytes, i64 src_ahead) {
+  i64 head = -std::uintptr_t(dst) % kLineBytes, i = head;
+  for (; i + kLineBytes <= bytes; i += kLineBytes) {
+    prefetch(src, i + src_ahead);
+    stream_line(dst + i, src + i);
+  }
+  copy_short(dst, src, head);
+  copy_short(dst + i, src + i, bytes - i);
+}
+
 void stream_regions(const Block& block, const Sites& sites) {
   const i64 bytes = block.run;
   const bool rows = block.inner.count > 1;
   const i64 src_ahead = rows ? lookahead(bytes, block.inner.src_bytes) : 0;
   const bool aligned = into_line(sites.dst, sites.dst_offsets[0]) == 0;
   each_run(block, sites, bytes, !aligned, [=](char* dst, const char* src) TC_LAMBDA {
-    i64 head = -std::uintptr_t(dst) % kLineBytes, i = head;
-    for (; i + kLineBytes <= bytes; i += kLineBytes) {
-      prefetch(src, i + src_ahead);
-      stream_line(dst + i, src + i);
-    }
-    copy_short(dst, src, head);
-    copy_short(dst + i, src + i, bytes - i);
+    stream_run(dst, src, bytes, src_ahead);
+  });
+}
+
+void stream_ragged(const Block& block, const Sites& sites) {
+  each_ragged_run(block, sites, [](char* dst, const char* src, i64 bytes) TC_LAMBDA {
+    bytes > 1024 ? stream_run(dst, src, bytes, 512) : copy_any(dst, src, bytes);
   });
 }
 
@@ -83,7 +94,9 @@ void stream_tile(const Block& block, const Sites& sites) {
 }
 
 void stream(const Block& block, const Sites& sites) {
-  if (sites.count == 0 || block.run < (sites.tails ? 1 : 4) * kLineBytes) {
+  if (sites.lengths) {
+    stream_ragged(block, sites);
+  } else if (sites.count == 0 || block.run < (sites.tails ? 1 : 4) * kLineBytes) {
     move(block, sites);
   } else if (sites.tails) {
     stream_tile(block, sites);

@@ -225,6 +225,16 @@ TC_FN void each_site(const Sites& sites, i64 reach, bool fetch_dst, Body body) {
   }
 }
 
+// Calls body(dst, src, length) at each site that has a length of its own.
+template <typename Body>
+TC_FN void each_ragged_run(const Block& block, const Sites& sites, Body body) {
+  const i64 unit = block.run;
+  const i64* lengths = sites.lengths;
+  each_site(sites, 2 * kLineBytes, true, [&](char* dst, const char* src) TC_LAMBDA {
+    body(dst, src, unit * *lengths++);
+  });
+}
+
 // Calls body(dst, src) for each run of the block at each site.
 template <typename Body>
 TC_FN void each_run(const Block& block, const Sites& sites, i64 run_bytes,

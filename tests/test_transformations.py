@@ -1,0 +1,218 @@
+"""grad, vmap and compile against stock MLX. test_properties.py has the random cases."""
+
+import itertools
+
+import mlx.core as mx
+import numpy as np
+import pytest
+from support import assert_same, lazy
+
+import mlx_tcopy as tc
+
+pytestmark = pytest.mark.usefixtures("device")
+
+
+def noise(*shape):
+    return mx.array(np.random.default_rng(sum(shape)).integers(1, 5, shape), mx.float32)
+
+
+def assigned(dst, index, value):
+    dst = dst * 1
+    dst[index] = value
+    return dst
+
+
+ROWS = mx.array([4, 0, 2])
+
+
+@pytest.mark.parametrize(
+    ("ours", "stock"),
+    [
+        (
+            lambda d, s: tc.copy_slice(d, s, dst_origin=(1, 2)),
+            lambda d, s: assigned(d, np.s_[1:4, 2:6], s),
+        ),
+        (
+            lambda d, s: tc.copy_slice(d, s, dst_origin=lazy([1, 2])),
+            lambda d, s: assigned(d, np.s_[1:4, 2:6], s),
+        ),
+        (
+            lambda d, s: tc.copy_slice(d, s, dst_step=(2, -1)),
+            lambda d, s: assigned(d, np.s_[::2, :1:-1], s),
+        ),
+        (
+            lambda d, s: tc.copy_slice(d, s, dst_shape=(2, 6)),
+            lambda d, s: assigned(d, np.s_[:2], s.reshape(2, 6)),
+        ),
+        (
+            lambda d, s: tc.copy_slice(d, s[0], dst_shape=(5, 4)),
+            lambda d, s: assigned(d, np.s_[:, :4], s[0]),
+        ),
+        (
+            lambda d, s: tc.copy_slice(d, s[0, 0], dst_origin={0: 3}),
+            lambda d, s: assigned(d, np.s_[3:], s[0, 0]),
+        ),
+        (
+            lambda d, s: tc.copy_slice(d, s, transform=mx.square),
+            lambda d, s: assigned(d, np.s_[:3, :4], s * s),
+        ),
+        (
+            lambda d, s: tc.copy_slice(d, s.astype(mx.float16)),
+            lambda d, s: assigned(d, np.s_[:3, :4], s),
+        ),
+        (
+            lambda d, s: tc.copy_slice(d, d, src_origin={0: 1}),
+            lambda d, s: assigned(d, np.s_[:4], d[1:]),
+        ),
+        (
+            lambda d, s: tc.copy_slices(d, s, dst_origin={0: ROWS}, accumulate=True),
+            lambda d, s: d.at[ROWS].add(mx.pad(s, [(0, 0), (0, 2)])),
+        ),
+        (
+            lambda d, s: (
+                tc.read_slice(d, origin=(-1, 0), shape=(3, 4), bounds="clip") * s
+            ),
+            lambda d, s: mx.pad(d[:2, :4], [(1, 0), (0, 0)]) * s,
+        ),
+        (
+            lambda d, s: tc.read_slices(d, origin={0: ROWS}, shape=(1, 4))[:, 0] * s,
+            lambda d, s: d[ROWS, :4] * s,
+        ),
+    ],
+)
+def test_first_and_second_gradients_match_stock(ours, stock):
+    def derivatives(function):
+        first = mx.grad(lambda d, s: (function(d, s) ** 2).sum(), (0, 1))
+        second = mx.grad(lambda d, s: sum((g * g).sum() for g in first(d, s)), (0, 1))
+        return [*first(noise(5, 6), noise(3, 4)), *second(noise(5, 6), noise(3, 4))]
+
+    for actual, expected in zip(derivatives(ours), derivatives(stock), strict=True):
+        np.testing.assert_allclose(actual, expected, rtol=1e-3)
+
+
+def test_the_gradient_of_a_half_fill_counts_every_element():
+    gradient = mx.grad(
+        lambda x: (
+            tc.copy_slice(mx.zeros((64, 64), mx.bfloat16), x).astype(mx.float32).sum()
+        )
+    )
+    assert gradient(mx.array(1, mx.bfloat16)).item() == 4096
+
+
+BY_ORIGIN = {
+    "copy_slice": lambda d, s, o: tc.copy_slice(d, s[0], dst_origin=o[0]),
+    "copy_slices": lambda d, s, o: tc.copy_slices(d, s, dst_origin=o, accumulate=True),
+    "ragged": lambda d, s, o: tc.copy_slices(
+        d, s, src_shape={1: o[:, 1]}, dst_origin={0: [0, 3]}
+    ),
+    "clipped": lambda d, s, o: tc.copy_slice(
+        d, s[0], dst_origin=2 * o[1] - 1, bounds="clip", transform=mx.square
+    ),
+    "within": lambda d, s, o: tc.copy_slice(
+        d, d, src_origin=o[0], src_shape=(2, 3), dst_origin=o[1]
+    ),
+    "read_slice": lambda d, s, o: tc.read_slice(d, origin={1: o[0, 1]}, shape={1: 2}),
+    "read_slices": lambda d, s, o: tc.read_slices(d, origin=o, shape=(2, 2)),
+}
+ORIGINS = np.random.default_rng(0).integers(0, 4, (4, 2, 2))
+
+
+@pytest.mark.parametrize("name", BY_ORIGIN)
+@pytest.mark.parametrize(
+    ("dst_axis", "src_axis"), list(itertools.product([None, 0], repeat=2))
+)
+def test_vmap_over_origins(name, dst_axis, src_axis):
+    function, axes = BY_ORIGIN[name], (dst_axis, src_axis, 0)
+    dst = noise(*[4] * (dst_axis == 0), 5, 6)
+    src = noise(*[4] * (src_axis == 0), 2, 2, 3)
+
+    def looped(*arrays):
+        return mx.stack(
+            [
+                function(
+                    *(
+                        x if axis is None else x[i]
+                        for x, axis in zip(arrays, axes, strict=True)
+                    )
+                )
+                for i in range(4)
+            ]
+        )
+
+    def outcomes(mapped):
+        gradients = mx.grad(
+            lambda d, s: (mapped(d, s, lazy(ORIGINS)) ** 2).sum(), (0, 1)
+        )
+        return mapped(dst, src, lazy(ORIGINS)), *gradients(dst, src)
+
+    for actual, expected in zip(
+        outcomes(mx.vmap(function, axes)), outcomes(looped), strict=True
+    ):
+        np.testing.assert_allclose(actual, expected, rtol=1e-6)
+
+
+def test_nested_vmap():
+    values, origins = noise(3, 8), np.array([[0, 5], [6, 2]])
+    inner = mx.vmap(
+        lambda x, o: tc.read_slices(x, origin={0: o}, shape=(2,)), (None, 1)
+    )
+    expected = np.array(values)[:, origins.T[..., None] + np.arange(2)]
+    assert_same(mx.vmap(inner, (0, None))(values, mx.array(origins)), expected)
+
+
+@pytest.mark.parametrize("name", BY_ORIGIN)
+def test_one_trace_whatever_the_origins_and_sizes(name):
+    traces = []
+    compiled = mx.compile(lambda *x: traces.append(1) or BY_ORIGIN[name](*x))
+    for origins in ORIGINS:
+        arrays = noise(5, 6), noise(2, 2, 3), mx.array(origins)
+        assert_same(compiled(*arrays), BY_ORIGIN[name](*arrays))
+    assert len(traces) == 1
+
+
+def test_compile_keeps_unlike_copies_apart():
+    options = [
+        {},
+        {"dst_origin": (1,)},
+        {"dst_step": (2,)},
+        {"accumulate": True},
+        {"src_step": (-1,)},
+        {"src_shape": (1,)},
+    ]
+
+    def copies(dst, src):
+        return [tc.copy_slice(dst, src, **each) for each in options]
+
+    arrays = mx.ones(4), mx.array([5.0, 6.0])
+    assert [x.tolist() for x in mx.compile(copies)(*arrays)] == [
+        x.tolist() for x in copies(*arrays)
+    ]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda d, s, o: tc.copy_slice(d, s, dst_origin={0: 1}, dst_step={1: -1}),
+        lambda d, s, o: tc.copy_slice(d, s, transform=mx.negative),
+        lambda d, s, o: tc.copy_slice(d, 3, dst_origin=(1, 1)),
+        lambda d, s, o: tc.copy_slices(d, s, dst_origin={0: o}),
+        lambda d, s, o: tc.read_slice(d, origin={1: 1}, step=(-1, 2)),
+        lambda d, s, o: tc.read_slices(d, origin={0: o}, shape={0: 1}),
+    ],
+)
+def test_shapeless_compile_follows_each_new_shape(function):
+    compiled = mx.compile(function, shapeless=True)
+    for n in (2, 5, 3):
+        arrays = noise(n + 2, 2 * n), noise(n, n + 1), mx.arange(n)[::-1]
+        assert_same(compiled(*arrays), function(*arrays))
+
+
+def test_shapeless_compile_checks_each_new_shape():
+    compiled = mx.compile(
+        lambda d, s: tc.copy_slice(d, s, dst_origin=(2,)), shapeless=True
+    )
+    assert compiled(mx.zeros(4), mx.ones(2)).tolist() == [0, 0, 1, 1]
+    with pytest.raises(
+        IndexError, match=r"dst region \[2, 5\) does not fit axis 0 of size 4"
+    ):
+        compiled(mx.zeros(4), mx.ones(3))
