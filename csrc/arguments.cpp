@@ -280,7 +280,7 @@ class Parser {
 
   Call& call_;
   Request& request_;
-  std::vector<nb::object> sources_;
+  mx::SmallVector<nb::object, 4> sources_;
 };
 
 }  // namespace

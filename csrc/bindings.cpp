@@ -37,15 +37,47 @@ Call begin_call(bool read, bool batch, nb::handle bounds) {
   return call;
 }
 
-int set_view(const char* function, SideRequest& side, const View* view,
-             const mx::array& array) {
-  if (view) {
-    side.view = *view;
+// One array of an operand. Python passes an mx.array, a pair (array, layout) for a
+// view, or a list of such pairs for a quantized view.
+struct Plane {
+  Plane(nb::handle operand, size_t index) {
+    if (PyList_Check(operand.ptr())) {
+      operand = PyList_GET_ITEM(operand.ptr(), index);
+    }
+    if (PyTuple_Check(operand.ptr())) {
+      view = nb::inst_ptr<View>(PyTuple_GET_ITEM(operand.ptr(), 1));
+      operand = PyTuple_GET_ITEM(operand.ptr(), 0);
+    }
+    array = nb::inst_ptr<mx::array>(operand);
   }
-  if (array.ndim() > kMaxRank) {
-    shaped(function, array);  // raises
+
+  // Returns the side's rank.
+  int describe(const char* function, SideRequest& side) const {
+    if (view) {
+      side.view = *view;
+    }
+    if (array->ndim() > kMaxRank) {
+      shaped(function, *array);  // raises
+    }
+    return side.view.rank(array->ndim());
   }
-  return side.view.rank(array.ndim());
+
+  const mx::array* array;
+  const View* view = nullptr;
+};
+
+// The result of `operation(call, plane number)`, or a tuple of those of all planes.
+template <typename Operation>
+nb::object each_plane(Call call, nb::handle operand, Operation operation) {
+  if (!PyList_Check(operand.ptr())) {
+    return nb::cast(operation(std::move(call), 0));
+  }
+  nb::list results;
+  for (size_t i = 0; i < nb::len(operand); ++i) {
+    results.append(
+        operation({std::make_shared<Request>(*call.request), call.tables, i == 0}, i));
+  }
+  return nb::tuple(results);
 }
 
 mx::Stream stream_of(nb::handle stream) {
@@ -59,50 +91,72 @@ mx::Stream stream_of(nb::handle stream) {
   return mx::to_stream(place);
 }
 
-mx::array copy(bool batch, const mx::array& dst, const View* dst_view,
-               nb::handle dst_origin, nb::handle dst_shape, nb::handle dst_step,
-               const mx::array& src, const View* src_view, nb::handle src_origin,
-               nb::handle src_shape, nb::handle src_step, nb::handle transform,
-               bool accumulate, nb::handle bounds, bool inplace, nb::handle stream,
-               bool reports, const mx::array* veto) {
+Transform transform_of(const char* function, nb::handle transform) {
+  if (transform.is_none()) {
+    return nullptr;
+  }
+  return [transform, function](const mx::array& region) {
+    nb::object result = transform(region);
+    if (!nb::isinstance<mx::array>(result)) {
+      throw nb::type_error(text("[", function,
+                                "] transform must return an mx.array, not ",
+                                nb::inst_name(result).c_str(), ".")
+                               .c_str());
+    }
+    return nb::cast<mx::array>(result);
+  };
+}
+
+bool is_true(nb::handle flag) {
+  return bool(nb::bool_(flag));
+}
+
+nb::object copy(bool batch, nb::handle dst, nb::handle src, nb::handle veto,
+                nb::handle dst_origin, nb::handle dst_shape, nb::handle dst_step,
+                nb::handle src_origin, nb::handle src_shape, nb::handle src_step,
+                nb::handle transform, nb::handle accumulate, nb::handle bounds,
+                nb::handle inplace, nb::handle stream) {
   Call call = begin_call(false, batch, bounds);
   Request& request = *call.request;
-  call.reports = reports;
-  int dst_rank = set_view(request.function, request.dst, dst_view, dst);
-  int src_rank = set_view(request.function, request.src, src_view, src);
+  const char* function = request.function;
+  const int dst_rank = Plane(dst, 0).describe(function, request.dst);
+  const int src_rank = Plane(src, 0).describe(function, request.src);
   request.fill = src_rank == 0;
   parse_regions(call, {dst_origin, dst_shape, dst_step}, dst_rank,
                 {src_origin, src_shape, src_step}, src_rank);
-  if (veto) {
+  if (!veto.is_none()) {
     request.veto = {.number = std::ssize(call.tables), .kind = Value::kTable};
     request.tables.emplace_back();
-    call.tables.push_back(*veto);
+    call.tables.push_back(nb::cast<mx::array>(veto));
   }
-  Transform function;
-  if (!transform.is_none()) {
-    function = [transform, name = request.function](const mx::array& region) {
-      nb::object result = transform(region);
-      if (!nb::isinstance<mx::array>(result)) {
-        throw nb::type_error(text("[", name,
-                                  "] transform must return an mx.array, not ",
-                                  nb::inst_name(result).c_str(), ".")
-                                 .c_str());
-      }
-      return nb::cast<mx::array>(result);
-    };
-  }
-  return copy_regions(std::move(call), dst, src, function, accumulate, inplace,
-                      stream_of(stream));
+  const mx::Stream place = stream_of(stream);
+  return each_plane(std::move(call), dst, [&](Call own, size_t i) {
+    const Plane target(dst, i), source(src, i);
+    if (i > 0) {
+      target.describe(function, own.request->dst);
+      source.describe(function, own.request->src);
+    }
+    return copy_regions(std::move(own), *target.array, *source.array,
+                        transform_of(function, transform), is_true(accumulate),
+                        is_true(inplace), place);
+  });
 }
 
-mx::array read(bool batch, const mx::array& src, const View* view, nb::handle origin,
-               nb::handle shape, nb::handle step, mx::Dtype dtype, nb::handle bounds,
-               nb::handle stream, bool reports) {
+nb::object read(bool batch, nb::handle src, nb::handle origin, nb::handle shape,
+                nb::handle step, std::optional<mx::Dtype> dtype, nb::handle bounds,
+                nb::handle stream) {
   Call call = begin_call(true, batch, bounds);
-  call.reports = reports;
-  int rank = set_view(call.request->function, call.request->src, view, src);
-  parse_regions(call, {}, 0, {origin, shape, step}, rank);
-  return read_regions(std::move(call), src, dtype, stream_of(stream));
+  const char* function = call.request->function;
+  parse_regions(call, {}, 0, {origin, shape, step},
+                Plane(src, 0).describe(function, call.request->src));
+  const mx::Stream place = stream_of(stream);
+  return each_plane(std::move(call), src, [&](Call own, size_t i) {
+    const Plane source(src, i);
+    if (i > 0) {
+      source.describe(function, own.request->src);
+    }
+    return read_regions(std::move(own), *source.array, dtype, place);
+  });
 }
 
 // Checks a view against its array, and gives its logical shape if it has one.
@@ -187,13 +241,10 @@ void bind_settings(nb::module_& m) {
 NB_MODULE(_core, m) {
   using namespace tcopy;
   nb::register_exception_translator(translate_recorded);
-  auto optional = nb::arg().none();
-  auto needed = nb::arg();
-  m.def("copy", tcopy::copy, needed, needed, optional, optional, optional, optional,
-        needed, optional, optional, optional, optional, optional, needed, optional,
-        needed, optional, needed, optional);
-  m.def("read", tcopy::read, needed, needed, optional, optional, optional, optional,
-        needed, optional, optional, needed);
+  const auto any = nb::arg().none();
+  m.def("copy", tcopy::copy, nb::arg(), any, any, any, any, any, any, any, any, any,
+        any, any, any, any, any);
+  m.def("read", tcopy::read, nb::arg(), any, any, any, any, any, any, any);
   m.def("check", check);
   m.def("take_all_mail", take_all_mail, nb::call_guard<nb::gil_scoped_release>());
   m.def("is_readable", [](const mx::array& array) {

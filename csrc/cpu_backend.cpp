@@ -2,6 +2,8 @@
 
 #include <mlx/backend/cpu/encoder.h>
 
+#include <deque>
+
 #include "backend.h"
 #include "cpu/pages.h"
 #include "cpu/run.h"
@@ -40,6 +42,13 @@ void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
          const std::shared_ptr<Mailbox>& mailbox) {
   // The task holds no array, or the next copy could not take over this one's result.
   auto scheduled = std::make_shared<Scheduled>(std::move(job), mailbox);
+  // Jobs are freed here, where they were made, or the two threads would share malloc's
+  // lock.
+  thread_local std::deque<std::shared_ptr<Scheduled>> recent;
+  while (!recent.empty() && (recent.front().use_count() == 1 || recent.size() > 64)) {
+    recent.pop_front();
+  }
+  recent.push_back(scheduled);
   auto& encoder = mx::cpu::get_command_encoder(stream);
   for (size_t i = 0; i < buffers.size(); ++i) {
     bool is_new =

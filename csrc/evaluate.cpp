@@ -28,10 +28,10 @@ void CopyRegions::evaluate(const std::vector<mx::array>& inputs, mx::array& out,
   if (!recipe_.fresh) {
     describe_input(slots_[recipe_.to], target);
   }
-  std::vector<Operand> tables;
-  tables.reserve(recipe_.request->tables.size());
+  mx::SmallVector<Operand, 4> tables;
   for (size_t t = first_table(inputs); t < inputs.size(); ++t) {
-    describe_input(t, tables.emplace_back());
+    tables.emplace_back();
+    describe_input(t, tables.back());
   }
 
   Job job = schedule(
@@ -42,7 +42,7 @@ void CopyRegions::evaluate(const std::vector<mx::array>& inputs, mx::array& out,
        .reports = recipe_.reports,
        .source = source,
        .target = recipe_.fresh ? nullptr : &target,
-       .tables = tables,
+       .tables = {tables.data(), tables.size()},
        .result = {to_dims(out.shape()), type_of(out.dtype())},
        .buffer_count = 1 + int(inputs.size()),
        .may_reuse = !recipe_.fresh && inputs[slots_[recipe_.to]].is_donatable(),

@@ -88,13 +88,15 @@ mx::array copy_regions(Call call, mx::array dst, mx::array src,
   return apply(std::move(recipe), std::move(operands), stream, true);
 }
 
-mx::array read_regions(Call call, mx::array src, mx::Dtype dtype, mx::Stream stream) {
+mx::array read_regions(Call call, mx::array src, std::optional<mx::Dtype> dtype,
+                       mx::Stream stream) {
   refuse_float64_views(*call.request, stream);
+  const mx::Dtype result_type = dtype.value_or(dtype_of(call.request->src.view, src));
   return apply({.request = std::move(call.request),
                 .to = kStage,
                 .fresh = true,
                 .reports = call.reports,
-                .dtype = dtype},
+                .dtype = result_type},
                {{std::nullopt, std::move(src)}, std::move(call.tables)}, stream, true);
 }
 

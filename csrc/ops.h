@@ -26,6 +26,7 @@ mx::array copy_regions(Call call, mx::array dst, mx::array src,
                        const Transform& transform, bool accumulate, bool inplace,
                        mx::Stream stream);
 
-mx::array read_regions(Call call, mx::array src, mx::Dtype dtype, mx::Stream stream);
+mx::array read_regions(Call call, mx::array src, std::optional<mx::Dtype> dtype,
+                       mx::Stream stream);
 
 }  // namespace tcopy

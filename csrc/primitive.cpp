@@ -30,7 +30,7 @@ mx::Shape result_shape(const char* function, const Dims& dims) {
 // Raises the first fault among the tables that the host can read without waiting.
 void check_readable_tables(const Request& request, const Copy& copy,
                            std::span<const mx::array> arrays) {
-  std::vector<Table> tables(arrays.size());
+  mx::SmallVector<Table, 4> tables(arrays.size(), Table());
   size_t readable = 0;
   for (size_t t = 0; t < arrays.size(); ++t) {
     const mx::array& array = arrays[t];
@@ -55,7 +55,8 @@ void check_readable_tables(const Request& request, const Copy& copy,
       pair.dst = unknown(pair.dst.origin) ? Axis{} : pair.dst;
     }
   }
-  if (auto fault = cpu::first_fault(known ? *known : copy, tables)) {
+  if (auto fault =
+          cpu::first_fault(known ? *known : copy, {tables.data(), tables.size()})) {
     raise(describe(copy, *fault));
   }
 }
@@ -130,13 +131,13 @@ Prepared CopyRegions::prepare(const std::vector<mx::array>& inputs) const {
   auto frame = [&](Frame f) {
     return slots_[f] < 0 ? Shaped() : shaped(function, inputs[slots_[f]]);
   };
-  std::vector<Shaped> tables;
-  tables.reserve(request.tables.size());
+  mx::SmallVector<Shaped, 4> tables;
   for (size_t t = first_table(inputs); t < inputs.size(); ++t) {
     tables.push_back(shaped(function, inputs[t]));
   }
   const Shaped stage = frame(kStage);
-  auto [copy, levels] = resolve(request, {frame(kDst), frame(kSrc), stage, tables});
+  auto [copy, levels] = resolve(
+      request, {frame(kDst), frame(kSrc), stage, {tables.data(), tables.size()}});
   check_host_bounds(copy);
 
   const auto [from, to] = std::pair(recipe_.from, recipe_.to);

@@ -18,15 +18,16 @@ class Layout:
     def grouped(size: int, width: int, /) -> Layout: ...
     def shape_over(self, array: mx.array, /) -> list[int] | None: ...
 
+Operand = mx.array | tuple[mx.array, Layout] | list[tuple[mx.array, Layout]]
+
 def copy(
     batch: bool,
-    dst: mx.array,
-    dst_layout: Layout | None,
+    dst: Operand,
+    src: Operand,
+    veto: mx.array | None,
     dst_origin: object,
     dst_shape: object,
     dst_step: object,
-    src: mx.array,
-    src_layout: Layout | None,
     src_origin: object,
     src_shape: object,
     src_step: object,
@@ -35,23 +36,19 @@ def copy(
     bounds: str,
     inplace: bool,
     stream: object,
-    reports: bool,
-    veto: mx.array | None,
     /,
-) -> mx.array: ...
+) -> mx.array | tuple[mx.array, ...]: ...
 def read(
     batch: bool,
-    src: mx.array,
-    layout: Layout | None,
+    src: Operand,
     origin: object,
     shape: object,
     step: object,
-    dtype: mx.Dtype,
+    dtype: mx.Dtype | None,
     bounds: str,
     stream: object,
-    reports: bool,
     /,
-) -> mx.array: ...
+) -> mx.array | tuple[mx.array, ...]: ...
 def check() -> None: ...
 def take_all_mail() -> list[str]: ...
 def is_readable(array: mx.array, /) -> bool: ...

@@ -18,7 +18,7 @@ from typing import (
 
 import mlx.core as mx
 
-from . import _operands
+from . import _core, _operands
 from ._view import QuantizedView, View
 
 if TYPE_CHECKING:
@@ -114,14 +114,24 @@ def copy_slice(
     >>> tc.copy_slice(cache, mx.array([7, 8]), dst_origin={1: mx.array(2)}).tolist()
     [[0, 0, 7, 0], [0, 0, 8, 0]]
     """
-    dst_region = dst_origin, dst_shape, dst_step
-    src_region = src_origin, src_shape, src_step
-    return _operands.copy(
+    target, source, veto = (
+        (dst, src, None)
+        if type(dst) is type(src) is mx.array
+        else _operands.for_copy(
+            "copy_slice", dst, src, transform is not None or accumulate, stream
+        )
+    )
+    return _core.copy(
         False,
-        dst,
-        dst_region,
-        src,
-        src_region,
+        target,
+        source,
+        veto,
+        dst_origin,
+        dst_shape,
+        dst_step,
+        src_origin,
+        src_shape,
+        src_step,
         transform,
         accumulate,
         bounds,
@@ -167,14 +177,24 @@ def copy_slices(
     >>> tc.copy_slices(packed, rows, src_shape={0: [2, 1]}, dst_origin={0: [0, 2]}).tolist()
     [1, 2, 3]
     """
-    dst_region = dst_origin, dst_shape, dst_step
-    src_region = src_origin, src_shape, src_step
-    return _operands.copy(
+    target, source, veto = (
+        (dst, src, None)
+        if type(dst) is type(src) is mx.array
+        else _operands.for_copy(
+            "copy_slices", dst, src, transform is not None or accumulate, stream
+        )
+    )
+    return _core.copy(
         True,
-        dst,
-        dst_region,
-        src,
-        src_region,
+        target,
+        source,
+        veto,
+        dst_origin,
+        dst_shape,
+        dst_step,
+        src_origin,
+        src_shape,
+        src_step,
         transform,
         accumulate,
         bounds,
@@ -206,7 +226,8 @@ def read_slice(
     >>> tc.read_slice(mx.arange(1, 4), origin=(-1,), shape=(3,), bounds="clip").tolist()
     [0, 1, 2]
     """
-    return _operands.read(False, src, (origin, shape, step), dtype, bounds, stream)
+    source = _operands.for_read("read_slice", src, dtype)
+    return _core.read(False, source, origin, shape, step, dtype, bounds, stream)
 
 
 @overload
@@ -230,4 +251,5 @@ def read_slices(
     >>> tc.read_slices(mx.arange(10), origin={0: mx.array([6, 1])}, shape={0: 3}).tolist()
     [[6, 7, 8], [1, 2, 3]]
     """
-    return _operands.read(True, src, (origin, shape, step), dtype, bounds, stream)
+    source = _operands.for_read("read_slices", src, dtype)
+    return _core.read(True, source, origin, shape, step, dtype, bounds, stream)

@@ -19,7 +19,7 @@ except ImportError as error:
         f"mlx_tcopy needs MLX with a working back end ({error}). To mend it, {_REMEDY}"
     ) from error
 
-_found = mlx.core.__version__
+_found = mlx.core.__version__  # type: ignore[attr-defined]
 if _found != MLX_VERSION:
     raise ImportError(
         f"mlx_tcopy was built for MLX {MLX_VERSION}, but MLX {_found} is installed. "

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Iterable
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
 import mlx.core as mx
 
+from . import _core
 from ._core import Layout
 
 _Integers = Iterable[SupportsIndex] | SupportsIndex
 
 
-def _integer(name: str, value: object, least: int = -(2**63)) -> int:
-    if isinstance(value, bool | mx.array) or not isinstance(value, SupportsIndex):
-        raise TypeError(f"[View] {name} takes host integers, not {value!r}.")
-    number = operator.index(value)
+def _integer(name: str, value: Any, least: int = -(2**63)) -> int:
+    number: int = value
+    if type(value) is not int:
+        if isinstance(value, bool | mx.array) or not hasattr(value, "__index__"):
+            raise TypeError(f"[View] {name} takes host integers, not {value!r}.")
+        number = operator.index(value)
     if not -(2**63) <= number < 2**63:
         raise ValueError(f"[View] {name} {number} overflows a 64-bit integer.")
     if number < least:
@@ -29,7 +33,7 @@ def _integers(name: str, values: _Integers | None) -> tuple[int, ...] | None:
     if values is None:
         return None
     if isinstance(values, Iterable):
-        return tuple(_integer(name, value) for value in values)
+        return tuple([_integer(name, value) for value in values])
     return (_integer(name, values),)
 
 
@@ -74,7 +78,11 @@ class View:
     (128, 64)
     """
 
-    __slots__ = ("_array", "_bits", "_dtype", "_form", "_layout", "_shape")
+    __slots__ = ("_dtype", "_form", "_format", "_operand", "_shape")
+    _operand: _core.Operand
+    _format: (
+        str | None
+    )  # of a view that only moves bits, which the other side must match
 
     def __init__(
         self,
@@ -96,15 +104,21 @@ class View:
             None if element == a.dtype else element,
             counts or (),
         )
-        self._set(a, layout, element, 0, strides=steps, offset=first, tiling=counts)
+        self._set(a, layout, element, None, strides=steps, offset=first, tiling=counts)
         if counts == () and self._shape != ():
             raise ValueError("[View] The tiling () does not fit a view that has axes.")
 
     def _set(
-        self, a: mx.array, layout: Layout, dtype: mx.Dtype, bits: int, /, **form: object
+        self,
+        a: mx.array,
+        layout: Layout,
+        dtype: mx.Dtype,
+        bit_format: str | None,
+        /,
+        **form: object,
     ) -> None:
         shape = layout.shape_over(a)
-        self._array, self._layout, self._dtype, self._bits = a, layout, dtype, bits
+        self._operand, self._dtype, self._format = (a, layout), dtype, bit_format
         self._shape = None if shape is None else tuple(shape)
         self._form = form
 
@@ -126,10 +140,6 @@ class View:
     def __repr__(self) -> str:
         form = "".join(f", {key}={value}" for key, value in self._form.items() if value)
         return f"View(shape={self._shape}, dtype={_dtype_name(self._dtype)}{form})"
-
-    def _format(self) -> str | None:
-        """What the other side of a copy must match, if this view only moves bits."""
-        return f"packed with bits {self._bits}" if self._bits else None
 
     @staticmethod
     def matrix(
@@ -192,7 +202,9 @@ class View:
                 f"[View] A packed view needs an unsigned array, not {_dtype_name(a.dtype)}."
             )
         view = View.__new__(View)
-        view._set(a, Layout.packed(width), a.dtype, width, bits=width)
+        view._set(
+            a, Layout.packed(width), a.dtype, f"packed with bits {width}", bits=width
+        )
         return view
 
     @staticmethod
@@ -220,10 +232,50 @@ class View:
         return QuantizedView(planes, group_size, bits, global_scale)
 
 
+_PlaneType = tuple[tuple[int, ...], mx.Dtype]
+
+
+@functools.lru_cache(maxsize=256)
+def _quantized_form(
+    group: int,
+    bits: int,
+    w: _PlaneType,
+    scales: _PlaneType,
+    biases: _PlaneType | None = None,
+) -> tuple[tuple[Layout, Layout], tuple[int, ...], str]:
+    """The layouts of the data and the scales, the logical shape, and the format."""
+    (w_shape, w_dtype), (shape, dtype) = w, scales
+    if w_dtype != mx.uint32 or bits > 8 or group * bits % 32 or group > 2**20:
+        raise ValueError(
+            f"[View] A group of {group} {bits}-bit elements in {_dtype_name(w_dtype)} is "
+            "not quantized storage: groups fill whole uint32 words, at 8 bits or fewer."
+        )
+    words = group * bits // 32
+    if not shape or w_shape != (*shape[:-1], shape[-1] * words):
+        raise ValueError(
+            f"[View] w {w_shape} and scales {shape} do not fit group_size {group} "
+            f"and bits {bits}: the last axis has {words} words for each scale."
+        )
+    if biases and biases != scales:
+        raise ValueError(
+            f"[View] biases {biases[0]} must have the shape and dtype of scales {shape}."
+        )
+    if mx.issubdtype(dtype, mx.floating) != bool(biases):
+        raise ValueError(
+            f"[View] Scales of {_dtype_name(dtype)} come {'without' if biases else 'with'} "
+            "biases. Pass all that mx.quantize returned."
+        )
+    return (
+        (Layout.grouped(group, words), Layout.grouped(group, 1)),
+        (*shape[:-1], shape[-1] * group),
+        f"quantized with group_size {group}, bits {bits} and {_dtype_name(dtype)} scales",
+    )
+
+
 class QuantizedView(View):
     """The type of ``View.quantized(...)``."""
 
-    __slots__ = ("_global_scale", "_group_size", "_planes")
+    __slots__ = ("_global_scale",)
 
     def __init__(
         self,
@@ -232,46 +284,17 @@ class QuantizedView(View):
         bits: SupportsIndex,
         global_scale: mx.array | float | None,
     ) -> None:
-        for name, plane in zip(("w", "scales", "biases"), planes, strict=False):
-            _require_array(name, plane)
-        w, scales = planes[:2]
-        group, width = _integer("group_size", group_size, 2), _integer("bits", bits, 1)
-        if w.dtype != mx.uint32 or width > 8 or group * width % 32 or group > 2**20:
-            raise ValueError(
-                f"[View] A group of {group} {width}-bit elements in {_dtype_name(w.dtype)} is "
-                "not quantized storage: groups fill whole uint32 words, at 8 bits or fewer."
-            )
-        words = group * width // 32
-        if not scales.ndim or w.shape != (*scales.shape[:-1], scales.shape[-1] * words):
-            raise ValueError(
-                f"[View] w {w.shape} and scales {scales.shape} do not fit group_size {group} "
-                f"and bits {width}: the last axis has {words} words for each scale."
-            )
-        if any((b.shape, b.dtype) != (scales.shape, scales.dtype) for b in planes[2:]):
-            raise ValueError(
-                f"[View] biases {planes[2].shape} must have the shape and dtype of "
-                f"scales {scales.shape}."
-            )
-        if mx.issubdtype(scales.dtype, mx.floating) != (len(planes) == 3):
-            raise ValueError(
-                f"[View] Scales of {_dtype_name(scales.dtype)} come "
-                f"{'without' if len(planes) == 3 else 'with'} biases. "
-                "Pass all that mx.quantize returned."
-            )
+        types = []
+        for plane in planes:
+            if not isinstance(plane, mx.array):
+                _require_array(("w", "scales", "biases")[len(types)], plane)
+            types.append((plane.shape, plane.dtype))
         if isinstance(global_scale, mx.array) and global_scale.size != 1:
             raise ValueError(
                 f"[View] global_scale must be one value, not shape {global_scale.shape}."
             )
-        layout = Layout.grouped(group, words)
-        self._set(w, layout, w.dtype, width, group_size=group, bits=width)
-        self._planes = [
-            (w, layout),
-            *((p, Layout.grouped(group, 1)) for p in planes[1:]),
-        ]
-        self._group_size, self._global_scale = group, global_scale
-
-    def _format(self) -> str:
-        return (
-            f"quantized with group_size {self._group_size}, bits {self._bits} "
-            f"and {_dtype_name(self._planes[1][0].dtype)} scales"
-        )
+        group, width = _integer("group_size", group_size, 2), _integer("bits", bits, 1)
+        (data, scale), self._shape, self._format = _quantized_form(group, width, *types)
+        self._operand = list(zip(planes, (data, scale, scale), strict=False))
+        self._dtype, self._global_scale = mx.uint32, global_scale
+        self._form = {"group_size": group, "bits": width}
