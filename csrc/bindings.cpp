@@ -11,6 +11,7 @@
 #include "arguments.h"
 #include "cpu/kernels.h"
 #include "cpu/threads.h"
+#include "gpu/launch.h"
 #include "plan/message.h"
 #include "primitive.h"
 
@@ -232,6 +233,7 @@ void bind_settings(nb::module_& m) {
   m.def("use_instruction_set", cpu::use_kernels);
   m.def("use_tiny_thresholds", [](bool tiny) {
     cpu::thresholds() = tiny ? cpu::kTinyThresholds : cpu::Thresholds();
+    gpu::limits = tiny ? gpu::kTinyLimits : gpu::Limits();
   });
 }
 

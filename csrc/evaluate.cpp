@@ -8,8 +8,8 @@ void CopyRegions::evaluate(const std::vector<mx::array>& inputs, mx::array& out,
                            const Backend& backend) {
   // Errors are safe to throw only here, before any buffer is taken over.
   Mailbox::of_this_thread()->throw_if_any();
-  std::optional<Prepared> storage;
-  const Prepared& prepared = prepared_for(inputs, storage);
+  std::optional<Resolution> storage;
+  const Resolution& prepared = prepared_for(inputs, storage);
 
   // Inputs that share memory get one buffer number.
   auto describe_input = [&](size_t i, Operand& operand) {
@@ -24,9 +24,9 @@ void CopyRegions::evaluate(const std::vector<mx::array>& inputs, mx::array& out,
     operand.memory = {1 + first, input.offset()};
   };
   Operand source, target;
-  describe_input(slots_[recipe_.from], source);
+  describe_input(slots_[recipe_.route.from], source);
   if (!recipe_.fresh) {
-    describe_input(slots_[recipe_.to], target);
+    describe_input(slots_[recipe_.route.to], target);
   }
   mx::SmallVector<Operand, 4> tables;
   for (size_t t = first_table(inputs); t < inputs.size(); ++t) {
@@ -37,7 +37,7 @@ void CopyRegions::evaluate(const std::vector<mx::array>& inputs, mx::array& out,
   Job job = schedule(
       {.request = *recipe_.request,
        .copy = prepared.copy,
-       .levels = prepared.levels,
+       .levels = to_dims(prepared.levels),
        .op = recipe_.op,
        .reports = recipe_.reports,
        .source = source,
@@ -45,7 +45,7 @@ void CopyRegions::evaluate(const std::vector<mx::array>& inputs, mx::array& out,
        .tables = {tables.data(), tables.size()},
        .result = {to_dims(out.shape()), type_of(out.dtype())},
        .buffer_count = 1 + int(inputs.size()),
-       .may_reuse = !recipe_.fresh && inputs[slots_[recipe_.to]].is_donatable(),
+       .may_reuse = !recipe_.fresh && inputs[slots_[recipe_.route.to]].is_donatable(),
        .inplace = recipe_.inplace,
        .needs_alignment = backend.needs_alignment});
 
@@ -57,7 +57,7 @@ void CopyRegions::evaluate(const std::vector<mx::array>& inputs, mx::array& out,
     backend.allocate(buffers.emplace_back(byte_array(bytes)), stream());
   }
   if (job.reuses_target) {
-    out.copy_shared_buffer(inputs[slots_[recipe_.to]]);
+    out.copy_shared_buffer(inputs[slots_[recipe_.route.to]]);
   } else {
     backend.allocate(out, stream());
   }

@@ -53,18 +53,17 @@ void stage_transform(Recipe& recipe, Operands& operands, const Transform& transf
                      mx::Stream stream) {
   const Request& request = *recipe.request;
   mx::array &dst = *operands.frames[kDst], &src = *operands.frames[kSrc];
-  recipe.mirror = needs_mirror(request, operands);
+  recipe.route.mirror = needs_mirror(request, operands);
   mx::array region = apply(
       {.request = recipe.request,
-       .to = kStage,
+       .route = {kSrc, kStage, recipe.route.mirror},
        .fresh = true,
-       .mirror = recipe.mirror,
        .reports = false,
        .dtype = dtype_of(request.src.view, src)},
       {{zeros_shaped_like(dst, dst.dtype(), stream), src}, operands.tables}, stream);
   operands.frames[kStage] = transform(region);
   src = zeros_shaped_like(src, src.dtype(), stream);
-  recipe.from = kStage;
+  recipe.route.from = kStage;
 }
 
 }  // namespace
@@ -93,7 +92,7 @@ mx::array read_regions(Call call, mx::array src, std::optional<mx::Dtype> dtype,
   refuse_float64_views(*call.request, stream);
   const mx::Dtype result_type = dtype.value_or(dtype_of(call.request->src.view, src));
   return apply({.request = std::move(call.request),
-                .to = kStage,
+                .route = {kSrc, kStage},
                 .fresh = true,
                 .reports = call.reports,
                 .dtype = result_type},

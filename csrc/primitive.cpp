@@ -6,7 +6,6 @@
 
 #include "cpu/scanner.h"
 #include "plan/message.h"
-#include "plan/stage.h"
 
 namespace tcopy {
 namespace {
@@ -17,15 +16,6 @@ static_assert(int(mx::Dtype::Val::bool_) == kBool &&
               int(mx::Dtype::Val::float64) == kFloat64 &&
               int(mx::Dtype::Val::bfloat16) == kBfloat16 &&
               int(mx::Dtype::Val::complex64) == kComplex64);
-
-mx::Shape result_shape(const char* function, const Dims& dims) {
-  if (std::ranges::any_of(dims, [](i64 size) { return size > kMaxInt32; }) ||
-      capped_product(dims) > kMaxInt / 16) {
-    refuse(function, "A result of shape ", dims,
-           " is too large: an axis holds at most ", kMaxInt32, " elements.");
-  }
-  return mx::Shape(dims.begin(), dims.end());
-}
 
 // Raises the first fault among the tables that the host can read without waiting.
 void check_readable_tables(const Request& request, const Copy& copy,
@@ -102,7 +92,7 @@ mx::array apply(Recipe recipe, Operands operands, mx::Stream stream,
   const mx::Dtype dtype = recipe.dtype;
   auto primitive =
       std::make_shared<CopyRegions>(stream, std::move(recipe), slots, inputs);
-  const Prepared& prepared = primitive->prepared();
+  const Resolution& prepared = primitive->prepared();
   if (checks_tables && !request.tables.empty() &&
       (!request.clip || request.src.view.moves_bits())) {
     check_readable_tables(request, prepared.copy,
@@ -117,7 +107,7 @@ CopyRegions::CopyRegions(mx::Stream stream, Recipe recipe, Slots slots,
       recipe_(std::move(recipe)),
       slots_(slots),
       mailbox_(Mailbox::of_this_thread()),
-      prepared_(prepare(inputs)) {
+      prepared_(resolve_for(inputs)) {
   for (const mx::array& input : inputs) {
     for (i32 size : input.shape()) {
       input_shapes_.push_back(size);
@@ -125,7 +115,7 @@ CopyRegions::CopyRegions(mx::Stream stream, Recipe recipe, Slots slots,
   }
 }
 
-Prepared CopyRegions::prepare(const std::vector<mx::array>& inputs) const {
+Resolution CopyRegions::resolve_for(const std::vector<mx::array>& inputs) const {
   const Request& request = *recipe_.request;
   const char* function = request.function;
   auto frame = [&](Frame f) {
@@ -135,40 +125,21 @@ Prepared CopyRegions::prepare(const std::vector<mx::array>& inputs) const {
   for (size_t t = first_table(inputs); t < inputs.size(); ++t) {
     tables.push_back(shaped(function, inputs[t]));
   }
-  const Shaped stage = frame(kStage);
-  auto [copy, levels] = resolve(
-      request, {frame(kDst), frame(kSrc), stage, {tables.data(), tables.size()}});
-  check_host_bounds(copy);
-
-  const auto [from, to] = std::pair(recipe_.from, recipe_.to);
-  Dims shape = frame(to).shape;
-  if (from == kStage || to == kStage) {
-    Staged staged =
-        stage_regions(request, copy, to == kStage ? type_of(recipe_.dtype) : stage.type,
-                      recipe_.mirror);
-    copy = std::move(from == kSrc || to == kSrc ? staged.gather : staged.scatter);
-    if (to == kStage) {
-      shape = staged.shape;
-    } else if (!std::equal(stage.shape.begin() + levels.size(), stage.shape.end(),
-                           staged.shape.begin() + levels.size(), staged.shape.end())) {
-      refuse(function, "transform must be elementwise, but it turned shape ",
-             staged.shape, " into ", stage.shape, ".");
-    }
-  }
-  if (to == kSrc || from == kDst) {
-    copy = swapped(std::move(copy));
-  }
-  std::ranges::copy(levels, shape.begin());
-  return {std::move(copy), levels, result_shape(function, shape)};
+  auto [copy, levels, shape] =
+      prepare(request, recipe_.route,
+              {frame(kDst), frame(kSrc), frame(kStage), {tables.data(), tables.size()}},
+              type_of(recipe_.dtype));
+  return {
+      std::move(copy), {levels.begin(), levels.end()}, {shape.begin(), shape.end()}};
 }
 
-const Prepared& CopyRegions::prepared_for(const std::vector<mx::array>& inputs,
-                                          std::optional<Prepared>& storage) const {
+const Resolution& CopyRegions::prepared_for(const std::vector<mx::array>& inputs,
+                                            std::optional<Resolution>& storage) const {
   const i32* known = input_shapes_.data();
   for (const mx::array& input : inputs) {
     for (i32 size : input.shape()) {
       if (size != *known++) {
-        return storage.emplace(prepare(inputs));
+        return storage.emplace(resolve_for(inputs));
       }
     }
   }
@@ -177,7 +148,7 @@ const Prepared& CopyRegions::prepared_for(const std::vector<mx::array>& inputs,
 
 std::vector<mx::Shape> CopyRegions::output_shapes(
     const std::vector<mx::array>& inputs) {
-  std::optional<Prepared> storage;
+  std::optional<Resolution> storage;
   return {prepared_for(inputs, storage).shape};
 }
 

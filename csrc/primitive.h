@@ -1,12 +1,5 @@
 // The one primitive. It is linear in its arrays, and closed under MLX's
-// transformations.
-//
-// A Request relates two frames, dst and src, and a stage (plan/stage.h) is a third. The
-// primitive moves the regions from any one frame to another:
-//
-//   copy: src -> dst      read: src -> stage      transform: src -> stage, stage -> dst
-//
-// and its gradient is the same primitive with `from` and `to` exchanged.
+// transformations: each is the primitive again, along another route (plan/prepare.h).
 #pragma once
 
 #include <mlx/primitives.h>
@@ -15,20 +8,15 @@
 #include <optional>
 
 #include "backend.h"
-#include "plan/request.h"
+#include "plan/prepare.h"
 
 namespace tcopy {
 
-enum Frame { kDst, kSrc, kStage, kFrameCount };
-
 struct Recipe {
   std::shared_ptr<const Request> request;
-  Frame from = kSrc;
-  Frame to = kDst;
+  Route route{};
   Op op = Op::kAssign;
-  bool fresh =
-      false;  // the result starts as zeros; its frame's array gives only a shape
-  bool mirror = false;
+  bool fresh = false;  // the result starts as zeros; its frame gives only a shape
   bool inplace = false;
   bool reports = true;
   mx::Dtype dtype = mx::float32;  // of the result
@@ -42,10 +30,10 @@ struct Operands {
   std::vector<mx::array> tables;
 };
 
-// A recipe resolved for particular shapes.
-struct Prepared {
+// What the primitive keeps of a Prepared. Small enough for malloc's fast path.
+struct Resolution {
   Copy copy;
-  Dims levels;
+  mx::Shape levels;
   mx::Shape shape;
 };
 
@@ -86,13 +74,13 @@ class CopyRegions : public mx::UnaryPrimitive {
   bool is_equivalent(const mx::Primitive& other) const override;
   std::vector<mx::Shape> output_shapes(const std::vector<mx::array>& inputs) override;
 
-  const Prepared& prepared() const { return prepared_; }
+  const Resolution& prepared() const { return prepared_; }
 
  private:
-  Prepared prepare(const std::vector<mx::array>& inputs) const;
+  Resolution resolve_for(const std::vector<mx::array>& inputs) const;
   // The primitive outlives its first shapes under a shapeless compile.
-  const Prepared& prepared_for(const std::vector<mx::array>& inputs,
-                               std::optional<Prepared>& storage) const;
+  const Resolution& prepared_for(const std::vector<mx::array>& inputs,
+                                 std::optional<Resolution>& storage) const;
   void evaluate(const std::vector<mx::array>& inputs, mx::array& out,
                 const Backend& backend);
 
@@ -109,7 +97,7 @@ class CopyRegions : public mx::UnaryPrimitive {
   Slots slots_;
   std::shared_ptr<Mailbox> mailbox_;
   mx::SmallVector<i32, 24> input_shapes_;  // end to end
-  Prepared prepared_;
+  Resolution prepared_;
 };
 
 // Zeros that take no memory and do not depend on `array`, except for its shape under a

@@ -54,11 +54,11 @@ std::vector<mx::array> CopyRegions::jvp(const std::vector<mx::array>& primals,
   recipe.fresh = true;
   for (size_t i = 0; i < argnums.size(); ++i) {
     mx::array tangent = mx::astype(tangents[i], primals[argnums[i]].dtype(), stream());
-    if (argnums[i] == slots_[recipe.from]) {
-      operands.frames[recipe.from] = tangent;
+    if (argnums[i] == slots_[recipe.route.from]) {
+      operands.frames[recipe.route.from] = tangent;
     }
-    if (argnums[i] == slots_[recipe.to] && !recipe_.fresh) {
-      operands.frames[recipe.to] = tangent;
+    if (argnums[i] == slots_[recipe.route.to] && !recipe_.fresh) {
+      operands.frames[recipe.route.to] = tangent;
       recipe.fresh = false;
     }
   }
@@ -69,9 +69,9 @@ std::vector<mx::array> CopyRegions::jvp(const std::vector<mx::array>& primals,
 mx::array CopyRegions::source_gradient(const std::vector<mx::array>& primals,
                                        const mx::array& cotangent,
                                        const std::optional<mx::array>& onto) {
-  const mx::array& source = primals[slots_[recipe_.from]];
+  const mx::array& source = primals[slots_[recipe_.route.from]];
   Recipe recipe = recipe_;
-  std::swap(recipe.from, recipe.to);
+  std::swap(recipe.route.from, recipe.route.to);
   recipe.fresh = !onto;
   recipe.op = recipe_.op == Op::kAssign ? Op::kAddLast
               : recipe_.op == Op::kAdd  ? Op::kAdd
@@ -85,13 +85,14 @@ mx::array CopyRegions::source_gradient(const std::vector<mx::array>& primals,
   recipe.dtype = is_half && sums ? mx::float32 : source.dtype();
 
   Operands operands = shapes_only(primals);
-  operands.frames[recipe.from] = cotangent;
+  operands.frames[recipe.route.from] = cotangent;
   if (onto) {
-    operands.frames[recipe.to] = mx::astype(*onto, recipe.dtype, stream());
-  } else if (recipe.to == kStage) {
+    operands.frames[recipe.route.to] = mx::astype(*onto, recipe.dtype, stream());
+  } else if (recipe.route.to == kStage) {
     operands.frames[kStage].reset();
   } else {
-    operands.frames[recipe.to] = zeros_shaped_like(source, recipe.dtype, stream());
+    operands.frames[recipe.route.to] =
+        zeros_shaped_like(source, recipe.dtype, stream());
   }
   return mx::astype(apply(std::move(recipe), std::move(operands), stream()),
                     source.dtype(), stream());
@@ -106,18 +107,18 @@ std::vector<mx::array> CopyRegions::vjp(const std::vector<mx::array>& primals,
   std::vector<mx::array> gradients;
   for (int arg : argnums) {
     std::optional<mx::array> gradient;
-    if (arg == slots_[recipe_.to] && !recipe_.fresh) {
+    if (arg == slots_[recipe_.route.to] && !recipe_.fresh) {
       gradient = cotangent;
       if (recipe_.op == Op::kAssign) {
         // What was overwritten has no effect: write zeros over the same regions.
         Operands operands = shapes_only(primals);
-        operands.frames[recipe_.to] = cotangent;
+        operands.frames[recipe_.route.to] = cotangent;
         gradient = apply(recipe_, std::move(operands), stream());
       }
     }
-    if (arg == slots_[recipe_.from]) {
+    if (arg == slots_[recipe_.route.from]) {
       // A stage can only be written afresh.
-      bool fuses = recipe_.from != kStage;
+      bool fuses = recipe_.route.from != kStage;
       mx::array part =
           source_gradient(primals, cotangent, fuses ? gradient : std::nullopt);
       gradient = gradient && !fuses ? mx::add(*gradient, part, stream()) : part;

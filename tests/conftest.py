@@ -18,6 +18,10 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+if "TCOPY_SANITIZED" in os.environ:
+    assert "sanitized" in _core.__file__
+    mx.set_cache_limit(0)  # so that ASan sees each buffer's size and life
+
 
 @pytest.fixture(autouse=True)
 def clean_state():

@@ -6,7 +6,7 @@ import ml_dtypes
 import mlx.core as mx
 import numpy as np
 
-# Set by tests/gpu, where an emulated GPU runs what is scheduled on the CPU stream.
+# Set for tests/emulator, where an emulated GPU runs what is scheduled on the CPU stream.
 EMULATED = os.environ.get("TCOPY_EMULATED", "")
 DEVICES = [mx.cpu, mx.gpu] if mx.is_available(mx.gpu) else [mx.cpu]
 

@@ -10,7 +10,6 @@ namespace {
 static_assert(std::max({sizeof(NestParams), sizeof(AxesParams),
                         sizeof(LocateParams)}) <= 4000);
 
-constexpr i64 kMostGroups = 1 << 20;
 constexpr i64 kShortestTileSide = 12;
 
 Divisor divisor(i64 value) {
@@ -94,9 +93,12 @@ void add_scan(std::vector<Launch>& launches, int record_buffer,
 }  // namespace
 
 Launch launch_of(Program program, i64 groups, std::vector<Argument> arguments) {
+  if (program.kernel != Program::kScan) {
+    groups = std::min(groups, limits.grid_side);
+  }
   return {.program = program,
           .arguments = std::move(arguments),
-          .threads = {u64(std::min(groups, kMostGroups)) * kGroupThreads, 1, 1},
+          .threads = {u64(groups) * kGroupThreads, 1, 1},
           .group = {kGroupThreads, 1, 1}};
 }
 
@@ -221,6 +223,8 @@ void add_locate(std::vector<Launch>& launches, const Locating& locating,
     params.regions = copy.regions;
     params.record_words = geometry.regions.record_words;
     params.items = geometry.fixed_items;
+    params.src_offset = locating.src_offset;
+    params.dst_offset = locating.dst_offset;
     params.first_round = next == 0;
     params.reports = locating.reports;
     params.shape_rank = locating.shape.size();

@@ -38,14 +38,17 @@ Geometry nest_geometry(const Copy& copy, const Motion& motion, Nest nest,
 Geometry axes_geometry(const Copy& copy, const Motion& motion, const Box& fixed,
                        i64 src_offset, i64 dst_offset);
 
-// The launches that write the records, to `record_buffer`. Offsets in the records are
-// divided by `word`, and `shape` follows the first record.
+// The launches that write the records, to `record_buffer`. Offsets in the records count
+// in `word` elements and start from the two given here, and `shape` follows the first
+// record.
 struct Locating {
   const Copy& copy;
   std::span<const TableRef> tables;
   int record_buffer;
   bool reports;
   i64 word = 1;
+  i64 src_offset = 0;
+  i64 dst_offset = 0;
   std::vector<i32> shape{};
 };
 void add_locate(std::vector<Launch>& launches, const Locating& locating,

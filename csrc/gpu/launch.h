@@ -15,6 +15,17 @@ namespace tcopy::gpu {
 
 enum class Api { kMetal, kCuda };
 
+// Sizes at which the launches change. Tests lower them to reach those forms with small
+// arrays.
+struct Limits {
+  i64 narrow_elements = kMaxInt32 - 64;  // what 32-bit indices reach
+  i64 many_elements =
+      1 << 16;  // below this, one element for each thread fills the GPU better
+  i64 grid_side = 1 << 20;
+};
+inline constexpr Limits kTinyLimits{200, 16, 3};
+inline Limits limits;
+
 inline Type unsigned_of(int size) {
   return size == 1 ? kUint8 : size == 2 ? kUint16 : size == 4 ? kUint32 : kUint64;
 }

@@ -6,6 +6,8 @@
 //
 // A self-copy that may overlap is two such copies, through a temporary.
 
+#include <utility>
+
 #include "gpu/geometry.h"
 #include "gpu/stock.h"
 #include "plan/stage.h"
@@ -98,7 +100,7 @@ class Writer {
     const bool empty = placer.fixed() >= Placer::kEmpty || region_bound(copy) == 0;
     const bool large =
         std::max(src_base + reach_of(copy, &Pair::src).high,
-                 dst_base + reach_of(copy, &Pair::dst).high) >= kMaxInt32 - 64;
+                 dst_base + reach_of(copy, &Pair::dst).high) >= limits.narrow_elements;
 
     std::optional<Nest> nest =
         empty ? std::nullopt : shared_nest(copy, placer.box(), motion);
@@ -166,10 +168,6 @@ class Writer {
 
   static std::optional<Launch> plan_dynamic(StockCopy stock, const Motion& motion,
                                             Locating& locating, i64 record_words) {
-    // MLX's kernels are bound at the nest's offsets, which must lie inside the buffers.
-    if (std::min(stock.nest.src_offset, stock.nest.dst_offset) < 0) {
-      return std::nullopt;
-    }
     i64 pitch = 0;
     for (int p : motion.moving) {
       for (const Axis* axis :
@@ -178,10 +176,16 @@ class Writer {
       }
     }
     const i64 word = widen(stock, pitch);
+    // Without the origins the nest's offsets may lie outside the buffers, so the record
+    // takes them.
+    const i64 src_offset = std::exchange(stock.nest.src_offset, 0),
+              dst_offset = std::exchange(stock.nest.dst_offset, 0);
     std::vector<i32> shape;
     auto launch = dynamic_launch(stock, locating.record_buffer, record_words, shape);
     if (launch) {
       locating.word = word;
+      locating.src_offset = src_offset;
+      locating.dst_offset = dst_offset;
       locating.shape = std::move(shape);
     }
     return launch;

@@ -11,9 +11,6 @@ constexpr const char* kTypeNames[kTypeCount] = {
     "bool_", "uint8", "uint16",  "uint32",  "uint64",  "int8",     "int16",
     "int32", "int64", "float16", "float32", "float64", "bfloat16", "complex64"};
 
-// Below this, one element for each thread keeps more of the GPU busy.
-constexpr i64 kManyElements = 1 << 16;
-
 Launch begin_launch(const StockCopy& copy, const std::string& prefix,
                     std::array<u64, 3> threads) {
   Launch launch{
@@ -36,8 +33,8 @@ Launch begin_launch(const StockCopy& copy, const std::string& prefix,
 // copy_s and copy_v: a contiguous destination from one element or a contiguous source.
 std::optional<Launch> flat_launch(StockCopy copy, i64 count, bool scalar) {
   const char* family = scalar ? "s" : "v";
-  if (count <= kMaxInt32) {
-    i64 each = count >= kManyElements ? 8 / size_of(copy.to) : 1;
+  if (count <= limits.narrow_elements) {
+    i64 each = count >= limits.many_elements ? 8 / size_of(copy.to) : 1;
     Launch launch = begin_launch(copy, text(family, each > 1 ? "n" : ""),
                                  {u64(ceil_div(count, each)), 1, 1});
     u32 size = count;
@@ -54,10 +51,10 @@ std::optional<Launch> flat_launch(StockCopy copy, i64 count, bool scalar) {
     copy.nest.dst_offset *= 2;
     count *= 2;
   }
-  constexpr i64 kWidth = 1 << 20;
-  Launch launch =
-      begin_launch(copy, text(family, "2"),
-                   {kWidth, u64(ceil_div(count, kWidth * (8 / size_of(copy.to)))), 1});
+  const i64 width = limits.grid_side;
+  Launch launch = begin_launch(
+      copy, text(family, "2"),
+      {u64(width), u64(ceil_div(count, width * (8 / size_of(copy.to)))), 1});
   launch.arguments.push_back(bytes_argument(2, &count));
   return launch;
 }

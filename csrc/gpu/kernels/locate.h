@@ -45,8 +45,8 @@ TC_KERNEL(locate)(
   for (i64 region = i64(TC_GROUP) * kGroupThreads + TC_LANE; region < p.regions;
        region += i64(TC_GROUPS) * kGroupThreads) {
     TC_DEVICE i64* record = records + region * p.record_words;
-    u64 src_offset = p.first_round ? 0 : u64(record[kRecordSrc]);
-    u64 dst_offset = p.first_round ? 0 : u64(record[kRecordDst]);
+    u64 src_offset = u64(p.first_round ? p.src_offset : record[kRecordSrc]);
+    u64 dst_offset = u64(p.first_round ? p.dst_offset : record[kRecordDst]);
     i64 items = p.first_round ? p.items : record[kRecordItems];
     for (int i = 0; i < p.pair_count; ++i) {
       TC_CONSTANT const GpuPair* pair = &p.pairs[i];

@@ -142,6 +142,8 @@ struct LocateParams {
   i64 regions;
   i64 record_words;
   i64 items;  // of a region, before its pairs multiply them
+  i64 src_offset;
+  i64 dst_offset;
   i32 first_round;
   i32 reports;
   i32 pair_count;

@@ -1,0 +1,227 @@
+#include "cases.h"
+
+#include <numeric>
+
+namespace tcopy::fuzz {
+namespace {
+
+class Drawer {
+ public:
+  explicit Drawer(std::mt19937_64& random) : random_(random) {}
+
+  Case run() {
+    Request& request = case_.request;
+    request.function = "fuzz";
+    request.batch = chance(50);
+    request.read = chance(25);
+    const bool reshapes = !request.read && chance(20),
+               broadcasts = !request.read && !reshapes && chance(15);
+    const bool ragged = !request.read && !reshapes && !broadcasts && chance(35);
+    request.clip = !reshapes && chance(40);
+    case_.shared = !request.read && !reshapes && !broadcasts && chance(20);
+    case_.backward = !request.read && !case_.shared && chance(15);
+    case_.op = !request.read && chance(30) ? Op::kAdd : Op::kAssign;
+    case_.may_reuse = chance(70);
+    budget_ = pick({20, 20, 200, 200, 200, 3000});
+    count_ = !request.batch ? 1 : between(1, budget_ == 20 && chance(20) ? 600 : 8);
+    stray_ = chance(25) ? 15 : 0;
+
+    List dst_sizes = sizes(between(request.batch, 5)), src_sizes = dst_sizes;
+    if (reshapes) {
+      std::shuffle(src_sizes.begin(), src_sizes.end(), random_);
+    }
+    for (i64& size : src_sizes) {
+      size = broadcasts && chance(50) ? 1 : size;
+    }
+    const List dst_steps = steps(dst_sizes.size(), !request.read);
+    const List src_steps =
+        case_.shared && chance(70) ? dst_steps : steps(src_sizes.size(), true);
+    const Type type = Type(between(0, kTypeCount - 1));
+    case_.src = tensor(extents(src_sizes, src_steps), type);
+    const Type to = chance(40) ? Type(between(0, kTypeCount - 1)) : type;
+    case_.dst = case_.shared   ? case_.src
+                : request.read ? result(dst_sizes, to)
+                               : tensor(extents(dst_sizes, dst_steps), to);
+    case_.regions.assign(count_,
+                         {{{}, src_sizes, src_steps}, {{}, dst_sizes, dst_steps}});
+
+    request.src.view = case_.src.view;
+    request.dst.view = case_.dst.view;
+    for (size_t axis = 0; axis < src_sizes.size(); ++axis) {
+      add_axis(axis, ragged && chance(50));
+    }
+    return std::move(case_);
+  }
+
+ private:
+  i64 between(i64 low, i64 high) { return low + random_() % (high - low + 1); }
+  bool chance(int percent) { return between(0, 99) < percent; }
+  i64 pick(std::initializer_list<i64> values) {
+    return values.begin()[between(0, values.size() - 1)];
+  }
+
+  List sizes(int rank) {
+    List sizes(rank);
+    for (i64& size : sizes) {
+      size = pick({1, 2, 3, 3, 4, 5, 8, 17, 33, 70, 150, 1100});
+    }
+    while (capped_product(sizes) > budget_) {
+      sizes[between(0, rank - 1)] = between(1, 3);
+    }
+    return sizes;
+  }
+
+  List steps(int rank, bool varied) {
+    List steps(rank, 1);
+    varied &= chance(50);
+    for (i64& step : steps) {
+      step = varied ? pick({1, 1, 1, -1, -1, 2, -2, 3}) : 1;
+    }
+    return steps;
+  }
+
+  List extents(List sizes, const List& steps) {
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      sizes[i] = (sizes[i] - 1) * std::abs(steps[i]) + 1;
+      sizes[i] += capped_product(sizes) < 4 * budget_ ? pick({0, 0, 1, 3, 9}) : 0;
+    }
+    return sizes;
+  }
+
+  // Each digit is {axis, extent, stride}, and an axis's coarser digits come first.
+  static List offsets_of(const List& shape, const std::vector<List>& digits,
+                         i64 first) {
+    List offsets{first};
+    for (i64 axis = 0; axis < std::ssize(shape); ++axis) {
+      for (const List& digit : digits) {
+        if (digit[0] == axis) {
+          List finer;
+          for (size_t i = 0; i < offsets.size() * digit[1]; ++i) {
+            finer.push_back(offsets[i / digit[1]] + i64(i % digit[1]) * digit[2]);
+          }
+          offsets = std::move(finer);
+        }
+      }
+    }
+    return offsets;
+  }
+
+  // A strided array, or a tiled view of a flat one. Gradients are row-major.
+  Tensor tensor(const List& shape, Type type) {
+    Tensor t{{}, {}, shape, {}, 1};
+    const bool is_view = !shape.empty() && chance(25),
+               dense = case_.backward && !is_view;
+    std::vector<List> digits;
+    for (i64 axis = 0; axis < std::ssize(shape); ++axis) {
+      digits.push_back({axis, shape[axis], 0});
+    }
+    for (i64 axis = 0; is_view && axis < std::ssize(shape); ++axis) {
+      const i64 tile = std::gcd(shape[axis], pick({1, 12, 16, 35, 66}));
+      digits[axis][1] /= tile;
+      digits.push_back({axis, tile, 0});
+      t.view.tiling.push_back(2);
+    }
+    List order(digits.size());
+    std::iota(order.rbegin(), order.rend(), 0);
+    if (!dense && chance(50)) {
+      std::shuffle(order.begin(), order.end(), random_);
+    }
+    i64 first = dense ? 0 : between(0, 3);
+    const i64 margin = first;
+    for (i64 d : order) {
+      const bool backwards = !dense && chance(10);
+      digits[d][2] = backwards ? -t.elements : t.elements;
+      first += backwards ? (digits[d][1] - 1) * t.elements : 0;
+      t.elements =
+          t.elements * digits[d][1] + (!dense && t.elements < 500 && chance(15));
+    }
+    t.elements += margin;
+    t.offsets = offsets_of(shape, digits, first);
+    List extents, strides;
+    for (const List& digit : digits) {
+      extents.push_back(digit[1]);
+      strides.push_back(digit[2]);
+    }
+    if (is_view) {
+      t.view = {View::kStrided, extents, strides, first, std::nullopt, t.view.tiling};
+      extents = {t.elements}, strides = {1}, first = 0;
+    }
+    t.operand = {
+        {to_dims(extents), type}, to_dims(strides), {0, first * size_of(type)}};
+    return t;
+  }
+
+  Tensor result(const List& shape, Type type) const {
+    Tensor t{
+        {}, {}, shape, List(capped_product(shape)), count_ * capped_product(shape)};
+    std::iota(t.offsets.begin(), t.offsets.end(), 0);
+    t.operand.type = type;
+    return t;
+  }
+
+  // A constant where all regions agree, and otherwise or by chance a table.
+  Value entry(List values, bool must_vary) {
+    if (!must_vary && std::ranges::count(values, values[0]) == count_ && chance(70)) {
+      return {values[0]};
+    }
+    case_.tables.push_back(std::move(values));
+    case_.request.tables.push_back({case_.request.batch, -1});
+    return {std::ssize(case_.tables) - 1, 0, Value::kTable};
+  }
+
+  i64 origin(i64 extent, i64 size, i64 step) {
+    if (chance(stray_)) {
+      return pick({-1, -2, extent, extent - 1, extent + 1, kMaxInt, -kMaxInt - 1,
+                   i64(1) << 32});
+    }
+    const i64 reach = std::max<i64>(size - 1, 0) * std::abs(step);
+    return between(0, std::max<i64>(extent - 1 - reach, 0)) + (step < 0 ? reach : 0);
+  }
+
+  void add_axis(size_t axis, bool ragged) {
+    std::optional<Value> shared_size;
+    if (ragged) {
+      List sizes;
+      for (auto& [src, dst] : case_.regions) {
+        sizes.push_back(src.size[axis] = dst.size[axis] =
+                            chance(stray_ / 3) ? -2 : between(0, src.size[axis]));
+      }
+      shared_size = entry(sizes, true);
+    }
+    for (bool is_src : {true, false}) {
+      const bool fixed = case_.request.read && !is_src;
+      const bool must_vary = axis == 0 && is_src && case_.request.batch,
+                 varies = must_vary || chance(50);
+      List origins;
+      Region* region = nullptr;
+      for (auto& both : case_.regions) {
+        region = is_src ? &both.first : &both.second;
+        origins.push_back(fixed ? 0
+                          : !varies && !origins.empty()
+                              ? origins[0]
+                              : origin((is_src ? case_.src : case_.dst).shape[axis],
+                                       region->size[axis], region->step[axis]));
+        region->origin.push_back(origins.back());
+      }
+      if (!fixed) {
+        (is_src ? case_.request.src : case_.request.dst)
+            .axes.push_back({entry(origins, must_vary),
+                             shared_size.value_or(Value{region->size[axis]}),
+                             region->step[axis]});
+      }
+    }
+  }
+
+  std::mt19937_64& random_;
+  Case case_;
+  i64 budget_ = 0, count_ = 0;
+  int stray_ = 0;
+};
+
+}  // namespace
+
+Case draw(std::mt19937_64& random) {
+  return Drawer(random).run();
+}
+
+}  // namespace tcopy::fuzz
