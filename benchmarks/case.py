@@ -4,12 +4,19 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import ml_dtypes
 import numpy as np
 
 
 def numpy_type(name: str) -> np.dtype:
-    return np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
+    if name == "bfloat16":
+        import ml_dtypes  # which the CUDA benchmark does without
+
+        return np.dtype(ml_dtypes.bfloat16)
+    return np.dtype(name)
+
+
+def itemsize(name: str) -> int:
+    return 2 if name == "bfloat16" else np.dtype(name).itemsize
 
 
 @dataclass
@@ -24,10 +31,6 @@ class Array:
     @property
     def seen_shape(self) -> tuple[int, ...]:
         return tuple(self.shape[a] for a in self.axes) if self.axes else self.shape
-
-    @property
-    def itemsize(self) -> int:
-        return numpy_type(self.dtype).itemsize
 
     def values(self, seed: int) -> np.ndarray:
         """Small integers, so that every conversion and most sums are exact."""
@@ -60,4 +63,4 @@ class Case:
 
 
 def traffic(elements: int, source: str, target: str) -> float:
-    return elements * (numpy_type(source).itemsize + numpy_type(target).itemsize) / 2
+    return elements * (itemsize(source) + itemsize(target)) / 2

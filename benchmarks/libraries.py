@@ -11,6 +11,15 @@ class NumPy:
     def array(self, values):
         return values.copy()
 
+    def sample(self, array, seed):
+        return array.values(seed)
+
+    def address(self, x):
+        return x.ctypes.data
+
+    def strides(self, x):
+        return [stride // x.itemsize for stride in x.strides]
+
     def numpy(self, x):
         return x
 
@@ -80,6 +89,19 @@ class Torch(NumPy):
         if values.dtype.kind == "i" and values.dtype.itemsize == 8:
             values = values.astype(np.int64)
         return self.torch.from_numpy(values).to(self.device, copy=True)
+
+    def sample(self, array, seed):
+        self.torch.manual_seed(seed)
+        values = self.torch.randint(
+            8, array.shape, dtype=self.torch.uint8, device=self.device
+        )
+        return self.cast(values, array.dtype)
+
+    def address(self, x):
+        return x.data_ptr()
+
+    def strides(self, x):
+        return x.stride()
 
     def numpy(self, x):
         if x.dtype == self.torch.bfloat16:

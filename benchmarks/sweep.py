@@ -6,7 +6,7 @@ import random
 import numpy as np
 
 from . import batch, single, views
-from .case import Array, numpy_type
+from .case import Array, itemsize
 
 FLOATS = ["float16", "bfloat16", "float32", "float32"]
 DTYPES = [*FLOATS, "uint8", "int8", "int16", "int32", "int64", "complex64"]
@@ -176,7 +176,7 @@ class Drawer:
             else source
         )
         size = 64 * (self.largest / 64) ** self.random.random()
-        elements = size / max(numpy_type(source).itemsize, numpy_type(target).itemsize)
+        elements = size / max(itemsize(source), itemsize(target))
         options = {
             "backward": backward,
             "bounds": self.random.choice(["raise", "clip"]),

@@ -1,10 +1,10 @@
-// The kernels' prelude in C++ for OpenCL, whose address spaces match Metal's. With the
-// generic space turned off, clang refuses a pointer that names none or the wrong one.
+// The kernels' prelude in C++ for OpenCL, whose named address spaces match Metal's.
 
-typedef uchar u8;
-typedef ushort u16;
-typedef uint u32;
-typedef ulong u64;
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long u64;
+typedef u32 uint4 __attribute__((ext_vector_type(4)));
 typedef int i32;
 typedef long i64;
 
@@ -13,15 +13,16 @@ typedef long i64;
 #define TC_CONSTANT __constant
 #define TC_THREAD __private
 #define TC_SHARED(type, name, count) __local type name[count]
-#define TC_BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+#define TC_BARRIER barrier()
 #define TC_UNROLL
 
 #define TC_KERNEL(name) __kernel void name
 #define TC_KERNEL_WITH_BARRIERS TC_KERNEL
 #define TC_PARAMS(type) __constant const type&
 #define TC_BUFFER(index)
-#define TC_POSITION , uint TC_GROUP, uint TC_GROUPS, uint TC_LANE
+#define TC_POSITION , u32 TC_GROUP, u32 TC_GROUPS, u32 TC_LANE
 
+void barrier();
 uint4 four_words(u32 x, u32 y, u32 z, u32 w);
 float float_from_bits(u32 bits);
 u32 bits_of_float(float value);

@@ -31,12 +31,11 @@ def as_opencl(source, tmp_path):
             PRELUDE, Path(__file__).with_name("opencl_prelude.h").read_text()
         )
     )
-    no_generic_space = "-cl-ext=-__opencl_c_generic_address_space,-__opencl_c_pipes,-__opencl_c_device_enqueue"
     return run(
+        "python-zig",
         "clang",
         "-cl-std=clc++2021",
-        "-Xclang",
-        no_generic_space,
+        "-cl-no-stdinc",
         "--target=spir64",
         "-fsyntax-only",
         "-Wall",
@@ -55,12 +54,11 @@ def test_address_spaces(kernel, wide, tmp_path):
     assert done.returncode == 0, done.stdout
 
 
-@pytest.mark.parametrize("wrong", ["", "TC_CONSTANT "])
-def test_a_planted_address_space_is_caught(wrong, tmp_path):
+def test_a_planted_address_space_is_caught(tmp_path):
     source = (
         Program("copy_rows")
         .source("metal")
-        .replace("load_pack(TC_DEVICE ", f"load_pack({wrong}")
+        .replace("load_pack(TC_DEVICE", "load_pack(TC_THREAD")
     )
     assert "address space" in as_opencl(source, tmp_path).stdout
 
@@ -88,5 +86,8 @@ def test_the_shared_text_keeps_to_the_subset(kernel):
         "virtual",
         "visible",
     }
+    # OpenCL has a generic address space for pointers that name none, and Metal has not.
+    spaces = re.findall(r"(\w*) ?(?:const )?\b\w+[*&][ )]", code)
+    assert spaces and set(spaces) <= {"TC_DEVICE", "TC_CONSTANT", "TC_THREAD"}
     assert source.isascii()
     assert reserved & set(re.findall(r"\w+", code)) == set()
