@@ -11,7 +11,7 @@ import mlx.core as mx
 
 import mlx_tcopy as tc
 
-from . import batch, decode, single, sweep, views
+from . import batch, decode, single, soak, sweep, views
 from .measure import PEERS, Timing, measure, round_trip
 
 SUITES = {
@@ -56,7 +56,7 @@ def summarize(
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("suite", choices=[*SUITES, "decode", "random"])
+    parser.add_argument("suite", choices=[*SUITES, "decode", "random", "soak"])
     parser.add_argument("--only", default="", help="a pattern for the names of cases")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
     parser.add_argument("--count", type=int, default=40, help="of random cases")
@@ -70,8 +70,8 @@ def main() -> None:
     print(
         f"{mx.default_device()}, {tc.get_num_threads()} threads, mx.eval round trip {trip * 1e6:.0f} us"
     )
-    if options.suite == "decode":
-        return decode.main()
+    if options.suite in ("decode", "soak"):
+        return (decode if options.suite == "decode" else soak).main()
 
     if options.suite == "random":
         cases = sweep.cases(options.count, options.seed, options.largest * 1e6)
