@@ -7,7 +7,7 @@ import zipfile
 from importlib.metadata import version
 
 import pytest
-from toolchain import ROOT, run
+from toolchain import run
 
 import mlx_tcopy as tc
 
@@ -132,10 +132,17 @@ def test_the_wheel_installs_and_runs(python, wheel, installer, tmp_path):
 
 
 @pytest.mark.toolchain
-@pytest.mark.parametrize("installer", ["pip", "uv"])
-def test_a_git_url_installs_and_runs(python, installer, tmp_path):
+@pytest.mark.parametrize(
+    "installer", ["pip", "uv"] if "TCOPY_PYTHONS" in os.environ else ["uv"]
+)
+def test_a_git_url_installs_and_runs(python, wheel, installer, tmp_path):
+    # A repository of the sdist's files, so that what is not yet committed is tested too.
+    run("tar", "-xf", next(wheel.parent.glob("*.tar.gz")), "-C", tmp_path)
+    source = next(tmp_path.iterdir())
+    for command in ("init", "add .", "-c user.name=test -c user.email= commit -m test"):
+        run("git", *command.split(), cwd=source)
     assert "All checks passed." in install_and_run(
-        python, installer, f"mlx-tcopy[cpu] @ git+{ROOT.as_uri()}", tmp_path
+        python, installer, f"mlx-tcopy[cpu] @ git+file://localhost{source}", tmp_path
     )
 
 

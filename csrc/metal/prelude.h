@@ -7,10 +7,11 @@ typedef uint8_t u8;
 typedef uint16_t u16;
 typedef uint32_t u32;
 typedef uint64_t u64;
+typedef int8_t i8;
 typedef int32_t i32;
 typedef int64_t i64;
 
-#define TC_FN inline __attribute__((always_inline))
+#define TC_FN METAL_FUNC
 #define TC_DEVICE device
 #define TC_CONSTANT constant
 #define TC_THREAD thread

@@ -10,6 +10,7 @@
 
 namespace tcopy {
 
+using i8 = std::int8_t;
 using i32 = std::int32_t;
 using i64 = std::int64_t;
 using u32 = std::uint32_t;

@@ -5,6 +5,7 @@ typedef unsigned short u16;
 typedef unsigned int u32;
 typedef unsigned long u64;
 typedef u32 uint4 __attribute__((ext_vector_type(4)));
+typedef signed char i8;
 typedef int i32;
 typedef long i64;
 

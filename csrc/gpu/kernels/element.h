@@ -82,7 +82,7 @@ TC_FN bool is_floating(Type type) {
 
 TC_FN i64 widened(u64 bits, Type type) {
   return type == kBool    ? i64(bits != 0)
-         : type == kInt8  ? i64((signed char)bits)
+         : type == kInt8  ? i64(i8(bits))
          : type == kInt16 ? i64(short(bits))
          : type == kInt32 ? i64(i32(bits))
                           : i64(bits);

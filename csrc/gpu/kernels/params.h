@@ -95,7 +95,7 @@ struct GpuAxis {
 
 struct GpuSide {
   i32 rank;
-  signed char slots[kGpuAxes + 3];  // for each axis, or -1
+  i8 slots[kGpuAxes + 3];  // for each axis, or -1
   GpuAxis axes[kGpuAxes];
 };
 
