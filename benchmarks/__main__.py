@@ -22,9 +22,7 @@ SUITES = {
 }
 
 
-def summarize(
-    title: str, timings: list[Timing], peers: tuple[str, ...], trip: float
-) -> None:
+def summarize(title: str, timings: list[Timing], peers: tuple[str, ...]) -> None:
     if not timings:
         return
 
@@ -46,11 +44,10 @@ def summarize(
         for p in (0, 5, 25, 50, 75, 95, 100)
     )
     print(f"  over the best peer: {spread}")
-    for t in timings:
-        best = min(peers, key=t.times.get)
-        if t.times["ours"] - trip > t.times[best]:
+    for t in sorted(timings, key=lambda t: t.over(*peers)):
+        if ahead := [p for p in peers if t.is_behind(p)]:
             print(
-                f"  behind {best}, a round trip aside: {t.name} ({t.over(best):.2f}x, {t.bytes / 1e6:.2f} MB)"
+                f"  behind {', '.join(f'{p} {t.over(p):.2f}x' for p in ahead)}: {t.name} ({t.bytes / 1e6:.2f} MB)"
             )
 
 
@@ -87,7 +84,7 @@ def main() -> None:
             timings.append(t := measure(case, peers))
             row = f"{t.name:56}{t.bytes / 1e6:8.1f}{t.times['ours'] * 1e3:9.3f}{1 / t.over('memcpy'):8.2f}"
             print(row + "".join(f"{t.over(p):8.2f}" for p in peers), flush=True)
-    summarize(options.suite, timings, peers, trip)
+    summarize(options.suite, timings, peers)
     if options.suite == "batch":
         summarize(
             "from 256 regions up", [t for t in timings if t.regions >= 256], peers, trip

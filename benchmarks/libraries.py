@@ -210,6 +210,10 @@ class Mlx(NumPy):
     def fresh(self, x, dtype=None):
         return self.mx.contiguous(self.cast(x, dtype) if dtype else x)
 
+    def duplicate(self, x):
+        flat = x.reshape(-1)
+        return self.mx.concatenate([flat[:1], flat[1:]])
+
     def cast(self, x, dtype):
         return x.astype(getattr(self.mx, dtype))
 

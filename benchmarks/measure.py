@@ -17,10 +17,13 @@ PEERS = ("mlx", "numpy", "torch")
 
 
 def seconds(
-    run: Callable[[], object], budget: float = 0.12, to_beat: float = np.inf
+    run: Callable[[], object],
+    budget: float = 0.12,
+    to_beat: float = np.inf,
+    pause: float = 0.01,
 ) -> float:
     """The median time of a call, after a warm-up. Hopeless ones are timed once."""
-    time.sleep(0.01)  # lets the last library's threads stop spinning
+    time.sleep(pause)  # lets the last library's threads stop spinning
     times: list[float] = []
     while len(times) < 4 or (sum(times[1:]) < budget and len(times) < 400):
         start = time.perf_counter()
@@ -34,7 +37,7 @@ def seconds(
 def round_trip() -> float:
     """What mx.eval costs for an operation on one element."""
     x = mx.zeros(1)
-    return seconds(lambda: mx.eval(-x))
+    return seconds(lambda: mx.eval(-x), pause=0)
 
 
 @dataclass
@@ -43,11 +46,20 @@ class Timing:
     group: str
     bytes: float
     regions: int
-    times: dict[str, float]  # ours, memcpy and each peer
+    times: dict[str, float]  # ours, memcpy, the round trip and each peer
 
     def over(self, *names: str) -> float:
         """How many times as fast we are as the best of these."""
         return min(self.times[name] for name in names) / self.times["ours"]
+
+    def is_behind(self, peer: str) -> bool:
+        """MLX pays the round trip too. The eager libraries are compared without it, from 1 MB up."""
+        if peer == "mlx":
+            return self.over(peer) < 1
+        return (
+            self.bytes >= 1e6
+            and self.times["ours"] - self.times["trip"] > self.times[peer]
+        )
 
 
 class Run:
@@ -115,7 +127,11 @@ def measure(case: Case, peers: tuple[str, ...] = PEERS) -> Timing:
     values = (first and first.values(1), case.src and case.src.values(2))
     run = Run(case, Mlx(), values)
     expected = run.first_result(call := run.ours())
-    times = {"ours": seconds(call), "memcpy": memcpy_seconds(case.bytes)}
+    times = {
+        "ours": seconds(call),
+        "trip": round_trip(),
+        "memcpy": memcpy_seconds(case.bytes),
+    }
     for name in peers:
         run = Run(case, {"mlx": Mlx, "numpy": NumPy, "torch": Torch}[name](), values)
         times[name] = np.inf

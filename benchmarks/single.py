@@ -51,7 +51,19 @@ def region(
     )
     reshapes = shape != dst_shape and math.prod(shape) == math.prod(dst_shape)
 
+    # MLX answers a copy of all of an array, unchanged, with that array itself.
+    unchanged = (
+        src.dtype == dst.dtype
+        and math.prod(src.shape) == math.prod(dst.shape) == math.prod(shape)
+        and min(src_step + dst_step) > 0
+    )
+    unchanged &= [a for a in src.axes or () if src.shape[a] > 1] == [
+        a for a in sorted(src.axes or ()) if src.shape[a] > 1
+    ]
+
     def forward(lib, out, x):
+        if unchanged and not accumulate and lib.name == "mlx":
+            return lib.duplicate(x).reshape(dst.shape)
         part = lib.slice(x, source)
         if read:
             return lib.fresh(part, dst.dtype)
@@ -59,6 +71,8 @@ def region(
         return (lib.add if accumulate else lib.assign)(out, target, part)
 
     def gradient(lib, cotangent, x):
+        if unchanged and lib.name == "mlx":
+            return lib.duplicate(cotangent).reshape(shape)
         part = lib.slice(cotangent, target).reshape(shape)
         if shape == src.seen_shape and min(src_step) > 0:
             return lib.fresh(part, src.dtype)

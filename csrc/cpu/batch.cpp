@@ -206,7 +206,12 @@ BatchPlan::BatchPlan(const Work& work, const Mode& mode, const Box& fixed,
 }
 
 void BatchPlan::move(const Scanner& scanner, i64 count) const {
-  Sites sites{src_, dst_, scanner.src, scanner.dst, count};
+  Sites sites{.src = src_,
+              .dst = dst_,
+              .src_offsets = scanner.src,
+              .dst_offsets = scanner.dst,
+              .count = count,
+              .scattered = true};
   if (count > 0 && scanner.ragged() >= 0) {
     sites.lengths = scanner.sizes;
     pipeline_->run_ragged(sites, full_counts_, scanner.ragged());

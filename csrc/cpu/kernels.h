@@ -66,6 +66,7 @@ struct Sites {
   Tails* tails = nullptr;
   // Where set, each place is one run, of this many times the block's.
   const i64* lengths = nullptr;
+  bool scattered = false;  // the places follow no pattern that the hardware could learn
 };
 
 using Kernel = void (*)(const Block&, const Sites&);

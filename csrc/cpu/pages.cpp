@@ -5,7 +5,19 @@
 
 #include <cstring>
 
+#include "cpu/threads.h"
+
 namespace tcopy::cpu {
+
+void map_for_writing(char* zeros, i64 bytes) {
+  constexpr i64 kPartBytes = 2 << 20;
+  parallel_for(ceil_div(bytes, kPartBytes), threads_for(bytes), [=](i64 part) {
+    for (i64 i = part * kPartBytes; i < std::min(bytes, (part + 1) * kPartBytes);
+         i += 4096) {
+      static_cast<volatile char*>(zeros)[i] = 0;
+    }
+  });
+}
 
 #if defined(__linux__)
 namespace {

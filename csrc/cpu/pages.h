@@ -16,4 +16,8 @@ bool is_untouched(void* data, i64 bytes);
 // whether it did.
 bool zero_lazily(void* data, i64 bytes);
 
+// Maps such zeros for writing. A read would map a shared page first, and the write
+// after it would stop every core.
+void map_for_writing(char* zeros, i64 bytes);
+
 }  // namespace tcopy::cpu

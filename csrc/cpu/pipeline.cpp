@@ -62,9 +62,13 @@ Pipeline::Pipeline(const Loops& loops, const Mode& mode)
   const bool large = elements > 4 * thresholds().tile_bytes / std::max(in, out);
   const bool across = large && !mode.buffered &&
                       common_run * in < kStandaloneRunBytes && crosses(loops);
+  // Streaming pays soonest where writes are scattered, and latest where it adds a pass.
+  const double reluctance = across                                          ? 1
+                            : converts || common_run * out < 2 * kLineBytes ? 3
+                                                                            : 1.5;
   streams_ = kernels().stream && !mode.add && !mode.buffered &&
              (across || !mode.untouched) &&
-             mode.elements * out >= thresholds().streaming_bytes &&
+             mode.elements * out >= reluctance * thresholds().streaming_bytes &&
              dst_run * out >= 2 * kLongRunBytes;
 
   bool gather, finish = true;

@@ -204,6 +204,10 @@ std::optional<Complaint> run(const Job& job, std::span<char* const> buffers,
   const bool zeroed = from_malloc && std::ranges::any_of(job.steps, is_zero_fill) &&
                       zero_lazily(result, job.new_bytes);
 
+  if (zeroed && job.steps.back().op != Op::kAssign && !job.steps.back().onto_zeros) {
+    map_for_writing(result, job.new_bytes);
+  }
+
   std::optional<Complaint> complaint;
   for (const Step& step : job.steps) {
     if (zeroed && is_zero_fill(step)) {

@@ -1,5 +1,7 @@
 #include "cpu/scanner.h"
 
+#include "cpu/threads.h"
+
 namespace tcopy::cpu {
 namespace {
 
@@ -33,6 +35,21 @@ bool locate(Tables tables, Value value, i64 extent, Column column, i64 first, i6
     }
   }
   return false;
+}
+
+std::optional<Fault> first_fault_among(const Copy& copy, Tables tables, i64 begin,
+                                       i64 end) {
+  Placer placer(copy, tables);
+  Scanner scanner(copy, tables, placer.varying(), 0, 0);
+  for (i64 first = begin; first < end; first += Scanner::kBlock) {
+    const i64 count = std::min(Scanner::kBlock, end - first);
+    for (i64 i = scanner.scan(first, count) ? 0 : count; i < count; ++i) {
+      if (scanner.odd[i] && placer.place(first + i) == Placer::kFaulty) {
+        return placer.fault();
+      }
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -147,16 +164,15 @@ std::optional<Fault> first_fault(const Copy& copy, Tables tables) {
     }
     return std::nullopt;
   }
-  Scanner scanner(copy, tables, placer.varying(), 0, 0);
-  for (i64 first = 0; first < copy.regions; first += Scanner::kBlock) {
-    i64 count = std::min(Scanner::kBlock, copy.regions - first);
-    for (i64 i = scanner.scan(first, count) ? 0 : count; i < count; ++i) {
-      if (scanner.odd[i] && placer.place(first + i) == Placer::kFaulty) {
-        return placer.fault();
-      }
-    }
-  }
-  return std::nullopt;
+  // Checking a region costs about as much as copying this many bytes.
+  const int threads = threads_for(8.0 * copy.regions);
+  std::vector<std::optional<Fault>> faults(threads);
+  parallel_for(threads, threads, [&](i64 part) {
+    faults[part] = first_fault_among(copy, tables, copy.regions * part / threads,
+                                     copy.regions * (part + 1) / threads);
+  });
+  auto found = std::ranges::find_if(faults, &std::optional<Fault>::has_value);
+  return found == faults.end() ? std::nullopt : *found;
 }
 
 }  // namespace tcopy::cpu

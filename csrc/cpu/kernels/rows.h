@@ -41,16 +41,16 @@ template <int Piece>
 void move_short(const Block& block, const Sites& sites) {
   const i64 bytes = block.run, src_ahead = sites.src_ahead, dst_ahead = sites.dst_ahead;
   if (Piece >= 16 && (src_ahead != 0 || dst_ahead != 0)) {
-    each_run(block, sites, Piece, true, [=](char* dst, const char* src) TC_LAMBDA {
+    each_run(block, sites, bytes, true, [=](char* dst, const char* src) TC_LAMBDA {
       prefetch(src, src_ahead + bytes - 1);
       prefetch(dst, dst_ahead + bytes - 1);
       copy_ends<Piece>(dst, src, bytes);
     });
   } else if (bytes == Piece) {
-    each_run(block, sites, Piece, true,
+    each_run(block, sites, bytes, true,
              [](char* dst, const char* src) TC_LAMBDA { copy_bytes<Piece>(dst, src); });
   } else if constexpr (Piece > 1) {
-    each_run(block, sites, Piece, true, [bytes](char* dst, const char* src) TC_LAMBDA {
+    each_run(block, sites, bytes, true, [bytes](char* dst, const char* src) TC_LAMBDA {
       copy_ends<Piece>(dst, src, bytes);
     });
   }
@@ -59,7 +59,8 @@ void move_short(const Block& block, const Sites& sites) {
 void move_lines(const Block& block, const Sites& sites) {
   const i64 bytes = block.run;
   const bool rows = block.inner.count > 1;
-  const bool advised = sites.src_ahead != 0 || sites.dst_ahead != 0 || !rows;
+  const bool advised = sites.src_ahead != 0 || sites.dst_ahead != 0 || !rows ||
+                       (sites.scattered && bytes <= 4 * kLineBytes);
   const i64 src_ahead =
       advised ? sites.src_ahead : lookahead(bytes, block.inner.src_bytes);
   const i64 dst_ahead =
