@@ -1,27 +1,13 @@
 """Small appends, and how cost grows with the regions and with the pool."""
 
-import statistics
-import time
-
 import mlx.core as mx
 import numpy as np
 
 import mlx_tcopy as tc
 
+from .measure import race
+
 STEPS = 64
-
-
-def race(**runs):
-    """Median seconds of each, taking turns so that all see the same machine."""
-    times = {name: [] for name in runs}
-    deadline = time.perf_counter() + 1.5
-    while time.perf_counter() < deadline:
-        for name, run in runs.items():
-            run()
-            start = time.perf_counter()
-            run()
-            times[name].append(time.perf_counter() - start)
-    return {name: statistics.median(each) for name, each in times.items()}
 
 
 def chain(step, state):

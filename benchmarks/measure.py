@@ -34,6 +34,19 @@ def seconds(
     return statistics.median(times[1:])
 
 
+def race(budget: float = 1.5, **runs: Callable[[], object]) -> dict[str, float]:
+    """Median seconds of each, taking turns so that all see the same machine."""
+    times: dict[str, list[float]] = {name: [] for name in runs}
+    deadline = time.perf_counter() + budget
+    while time.perf_counter() < deadline:
+        for name, run in runs.items():
+            run()
+            start = time.perf_counter()
+            run()
+            times[name].append(time.perf_counter() - start)
+    return {name: statistics.median(each) for name, each in times.items()}
+
+
 def round_trip() -> float:
     """What mx.eval costs for an operation on one element."""
     x = mx.zeros(1)
@@ -126,9 +139,9 @@ def measure(case: Case, peers: tuple[str, ...] = PEERS) -> Timing:
     first = case.cotangent or case.dst
     values = (first and first.values(1), case.src and case.src.values(2))
     run = Run(case, Mlx(), values)
-    expected = run.first_result(call := run.ours())
+    expected = run.first_result(ours := run.ours())
     times = {
-        "ours": seconds(call),
+        "ours": seconds(ours),
         "trip": round_trip(),
         "memcpy": memcpy_seconds(case.bytes),
     }
@@ -142,5 +155,10 @@ def measure(case: Case, peers: tuple[str, ...] = PEERS) -> Timing:
             if result.tobytes() != expected.tobytes() or result.shape != expected.shape:
                 raise AssertionError(f"{case.name}: {name} and mlx_tcopy disagree")
             del result
-            times[name] = min(times[name], seconds(call, to_beat=times[name]))
+            taken = seconds(call, to_beat=times[name])
+            if name == "mlx" and taken < min(times[name], 3e-4):
+                # Both are mostly the round trip, which drifts by more than they differ.
+                both = race(0.1, ours=ours, peer=call)
+                taken = times["ours"] * both["peer"] / both["ours"]
+            times[name] = min(times[name], taken)
     return Timing(case.name, case.group, case.bytes, case.regions, times)

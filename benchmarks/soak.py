@@ -18,7 +18,7 @@ def peak_bytes():
 
 
 def main():
-    pool = mx.contiguous(mx.zeros((512, 16, 8, 128), mx.float16))
+    pool = mx.zeros((512, 16, 8, 128), mx.float16)
     k, last, peaks = mx.ones((4, 8, 128), mx.float16), mx.array(0), []
     for step in range(STEPS):
         blocks = (mx.arange(4) * 128 + step // 16) % 512

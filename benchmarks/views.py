@@ -41,6 +41,8 @@ def retile(name, rows, columns, source, target, dtype="float32", margin=(0, 0)):
                 (slice(height), slice(width)),
                 x[margin[0] :, margin[1] :],
             )
+            if lib.name != "mlx" and lib.address(x) == lib.address(out):
+                return out  # flat() gave a view, which has been written
         return x if x is out else into(lib, out, x)
 
     def in_one_step(lib, out, x):

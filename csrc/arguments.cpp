@@ -1,6 +1,7 @@
 #include "arguments.h"
 
 #include <mlx/utils.h>
+#include <nanobind/stl/string.h>
 
 #include "plan/message.h"
 
@@ -26,9 +27,16 @@ struct Argument {
   }
 };
 
+// The built-in types are tested first, which spares most calls this.
+bool is_abstract(nb::handle object, const char* kind) {
+  return !PyLong_Check(object.ptr()) && !nb::isinstance<mx::array>(object) &&
+         nb::isinstance(object, nb::module_::import_("collections.abc").attr(kind));
+}
+
 bool is_list(nb::handle object) {
   return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()) ||
-         PyRange_Check(object.ptr());
+         PyRange_Check(object.ptr()) ||
+         (!PyUnicode_Check(object.ptr()) && is_abstract(object, "Sequence"));
 }
 
 bool is_numpy(nb::handle object) {
@@ -57,6 +65,8 @@ class Parser {
     } else if (nb::isinstance<mx::array>(object) &&
                nb::inst_ptr<mx::array>(object)->ndim() > 0) {
       parse_whole(argument, object);
+    } else if (is_abstract(object, "Mapping")) {
+      parse(argument, nb::handle(reinterpret_cast<PyObject*>(&PyDict_Type))(object));
     } else if (!PyLong_Check(object.ptr()) && is_numpy(object) &&
                nb::cast<int>(object.attr("ndim")) > 0) {
       nb::cast<int>(object.attr("ndim")) == 1
@@ -221,16 +231,26 @@ class Parser {
     if (is_list(object)) {
       return list_array(argument, object);
     }
-    mx::array array = nb::cast<mx::array>(nb::isinstance<mx::array>(object)
-                                              ? nb::borrow(object)
-                                              : nb::type<mx::array>()(object));
+    auto refuse_dtype = [&] {
+      const nb::object dtype = object.attr("dtype");
+      fail_type(argument, text(" must hold integers, not ",
+                               nb::str(nb::handle(dtype)).c_str(), "."));
+    };
+    if (!nb::isinstance<mx::array>(object)) {
+      // MLX takes neither negative strides nor a foreign byte order from NumPy.
+      const auto kind = nb::cast<std::string>(object.attr("dtype").attr("kind"));
+      if (kind != "i" && kind != "u" && nb::cast<i64>(object.attr("size")) > 0) {
+        refuse_dtype();
+      }
+      return nb::cast<mx::array>(nb::type<mx::array>()(
+          object.attr("astype")(kind == "u" ? "uint64" : "int64", "C")));
+    }
+    const mx::array array = nb::cast<mx::array>(object);
     if (mx::issubdtype(array.dtype(), mx::integer)) {
       return array;
     }
     if (array.size() > 0) {
-      const nb::object dtype = object.attr("dtype");
-      fail_type(argument, text(" must hold integers, not ",
-                               nb::str(nb::handle(dtype)).c_str(), "."));
+      refuse_dtype();
     }
     return mx::array(static_cast<const i64*>(nullptr),
                      array.shape());  // as from mx.array([])

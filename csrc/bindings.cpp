@@ -96,6 +96,11 @@ Transform transform_of(const char* function, nb::handle transform) {
   if (transform.is_none()) {
     return nullptr;
   }
+  if (!PyCallable_Check(transform.ptr())) {
+    throw nb::type_error(text("[", function, "] transform must be a function, not ",
+                              nb::inst_name(transform).c_str(), ".")
+                             .c_str());
+  }
   return [transform, function](const mx::array& region) {
     nb::object result = transform(region);
     if (!nb::isinstance<mx::array>(result)) {

@@ -38,17 +38,20 @@ struct Scheduled {
   Ticket ticket;
 };
 
-void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
-         const std::shared_ptr<Mailbox>& mailbox) {
-  // The task holds no array, or the next copy could not take over this one's result.
-  auto scheduled = std::make_shared<Scheduled>(std::move(job), mailbox);
-  // Jobs are freed here, where they were made, or the two threads would share malloc's
-  // lock.
+// Keeps a job until a later call finds it done. If the stream's thread freed it, the
+// two threads would share malloc's lock.
+void free_on_this_thread(std::shared_ptr<Scheduled> scheduled) {
   thread_local std::deque<std::shared_ptr<Scheduled>> recent;
   while (!recent.empty() && (recent.front().use_count() == 1 || recent.size() > 64)) {
     recent.pop_front();
   }
-  recent.push_back(scheduled);
+  recent.push_back(std::move(scheduled));
+}
+
+void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
+         const std::shared_ptr<Mailbox>& mailbox) {
+  // The task holds no array, or the next copy could not take over this one's result.
+  auto scheduled = std::make_shared<Scheduled>(std::move(job), mailbox);
   auto& encoder = mx::cpu::get_command_encoder(stream);
   for (size_t i = 0; i < buffers.size(); ++i) {
     bool is_new =
@@ -61,7 +64,7 @@ void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
     }
   }
   static const bool from_malloc = !mx::is_available(mx::Device::gpu);
-  encoder.dispatch([scheduled = std::move(scheduled)] {
+  encoder.dispatch([scheduled] {
     auto& [job, buffers, ticket] = *scheduled;
     try {
       if (auto complaint =
@@ -75,6 +78,7 @@ void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
     }
     ticket.close();
   });
+  free_on_this_thread(std::move(scheduled));
 }
 
 }  // namespace

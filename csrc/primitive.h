@@ -25,8 +25,10 @@ struct Recipe {
 };
 
 // An array for each frame in use, bar a stage that is being written.
+using Frames = std::array<std::optional<mx::array>, kFrameCount>;
+
 struct Operands {
-  std::array<std::optional<mx::array>, kFrameCount> frames;
+  Frames frames;
   std::vector<mx::array> tables;
 };
 
@@ -87,7 +89,7 @@ class CopyRegions : public mx::UnaryPrimitive {
   size_t first_table(const std::vector<mx::array>& inputs) const {
     return inputs.size() - recipe_.request->tables.size();
   }
-  Operands shapes_only(const std::vector<mx::array>& inputs);
+  Operands with_shapes(const std::vector<mx::array>& inputs, Frames given);
   void refuse_opaque_views() const;
   mx::array source_gradient(const std::vector<mx::array>& primals,
                             const mx::array& cotangent,

@@ -33,11 +33,12 @@ void CopyRegions::refuse_opaque_views() const {
   }
 }
 
-// The operands with zeros in every frame, so that they keep no primal alive.
-Operands CopyRegions::shapes_only(const std::vector<mx::array>& inputs) {
-  Operands operands{{}, {inputs.begin() + first_table(inputs), inputs.end()}};
+// The given frames, and zeros in the others, so that they keep no primal alive.
+Operands CopyRegions::with_shapes(const std::vector<mx::array>& inputs, Frames given) {
+  Operands operands{std::move(given),
+                    {inputs.begin() + first_table(inputs), inputs.end()}};
   for (int frame = 0; frame < kFrameCount; ++frame) {
-    if (slots_[frame] >= 0) {
+    if (slots_[frame] >= 0 && !operands.frames[frame]) {
       const mx::array& input = inputs[slots_[frame]];
       operands.frames[frame] = zeros_shaped_like(input, input.dtype(), stream());
     }
@@ -49,20 +50,20 @@ std::vector<mx::array> CopyRegions::jvp(const std::vector<mx::array>& primals,
                                         const std::vector<mx::array>& tangents,
                                         const std::vector<int>& argnums) {
   refuse_opaque_views();
-  Operands operands = shapes_only(primals);
+  Frames frames;
   Recipe recipe = recipe_;
   recipe.fresh = true;
   for (size_t i = 0; i < argnums.size(); ++i) {
     mx::array tangent = mx::astype(tangents[i], primals[argnums[i]].dtype(), stream());
     if (argnums[i] == slots_[recipe.route.from]) {
-      operands.frames[recipe.route.from] = tangent;
+      frames[recipe.route.from] = tangent;
     }
     if (argnums[i] == slots_[recipe.route.to] && !recipe_.fresh) {
-      operands.frames[recipe.route.to] = tangent;
+      frames[recipe.route.to] = tangent;
       recipe.fresh = false;
     }
   }
-  return {apply(std::move(recipe), std::move(operands), stream())};
+  return {apply(std::move(recipe), with_shapes(primals, std::move(frames)), stream())};
 }
 
 // Adds the source's gradient to `onto`, or to zeros.
@@ -84,15 +85,13 @@ mx::array CopyRegions::source_gradient(const std::vector<mx::array>& primals,
               (recipe_.request->stack && !is_stacked(copy, &Pair::src));
   recipe.dtype = is_half && sums ? mx::float32 : source.dtype();
 
-  Operands operands = shapes_only(primals);
-  operands.frames[recipe.route.from] = cotangent;
-  if (onto) {
-    operands.frames[recipe.route.to] = mx::astype(*onto, recipe.dtype, stream());
-  } else if (recipe.route.to == kStage) {
+  Frames frames;
+  frames[recipe.route.from] = cotangent;
+  frames[recipe.route.to] = onto ? mx::astype(*onto, recipe.dtype, stream())
+                                 : zeros_shaped_like(source, recipe.dtype, stream());
+  Operands operands = with_shapes(primals, std::move(frames));
+  if (recipe.route.to == kStage) {
     operands.frames[kStage].reset();
-  } else {
-    operands.frames[recipe.route.to] =
-        zeros_shaped_like(source, recipe.dtype, stream());
   }
   return mx::astype(apply(std::move(recipe), std::move(operands), stream()),
                     source.dtype(), stream());
@@ -111,9 +110,9 @@ std::vector<mx::array> CopyRegions::vjp(const std::vector<mx::array>& primals,
       gradient = cotangent;
       if (recipe_.op == Op::kAssign) {
         // What was overwritten has no effect: write zeros over the same regions.
-        Operands operands = shapes_only(primals);
-        operands.frames[recipe_.route.to] = cotangent;
-        gradient = apply(recipe_, std::move(operands), stream());
+        Frames frames;
+        frames[recipe_.route.to] = cotangent;
+        gradient = apply(recipe_, with_shapes(primals, std::move(frames)), stream());
       }
     }
     if (arg == slots_[recipe_.route.from]) {

@@ -62,13 +62,25 @@ def _scalar(value: Any) -> Any:
     return value if isinstance(value, numbers.Complex) else None
 
 
+def _fill(function: str, value: Any, dtype: mx.Dtype, stream: Any) -> mx.array:
+    if (
+        isinstance(value, int) and not -(2**63) <= value < 2**63
+    ):  # which mx.full cannot take
+        if dtype != mx.uint64 or not 0 < value < 2**64:
+            raise ValueError(
+                f"[{function}] The fill value {value} overflows a 64-bit integer."
+            )
+        return mx.array(value - 2**64, mx.int64).astype(dtype, stream=stream)
+    return mx.full((), value, dtype, stream=stream)
+
+
 def for_copy(
     function: str, dst: mx.array | View, src: object, computes: bool, stream: Any
 ) -> tuple[_core.Operand, _core.Operand, mx.array | None]:
     """The destination, the source, and an array that forbids the copy unless it is 0."""
     target, dst_format = _unwrap(function, "dst", dst)
     if (scalar := _scalar(src)) is not None:
-        src, computes = mx.full((), scalar, dst.dtype, stream=stream), True
+        src, computes = _fill(function, scalar, dst.dtype, stream), True
     source, src_format = _unwrap(function, "src", src)
     if computes and (dst_format or src_format):
         raise ValueError(

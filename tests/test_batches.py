@@ -1,5 +1,6 @@
 """The uses that batches are for, and what a batch refuses."""
 
+import array
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -113,6 +114,26 @@ def test_crops():
             [image[y : y + 32, x : x + 32] for y, x in zip(ys, xs, strict=True)]
         ).astype(np.float16),
     )
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [2, 0],
+        (2, 0),
+        range(2, -1, -2),
+        [np.int8(2), 0],
+        array.array("i", [2, 0]),
+        np.arange(3)[::-2],
+        np.array([2, 0], ">u2"),
+    ],
+    ids=repr,
+)
+def test_spellings_of_an_entry(rows):
+    assert tc.read_slices(mx.arange(5, 8), origin={0: rows}, shape=(1,)).tolist() == [
+        [7],
+        [5],
+    ]
 
 
 def test_stacks():

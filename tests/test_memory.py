@@ -13,7 +13,7 @@ MB = 1 << 20
 
 def extra_bytes(update):
     """The most that MLX allocates while `update` replaces a 64 MB pool."""
-    pool = mx.contiguous(mx.zeros((1024, 128, 128)))
+    pool = mx.zeros((1024, 128, 128))
     mx.eval(pool)
     mx.synchronize()
     mx.reset_peak_memory()
@@ -80,7 +80,7 @@ def test_a_held_buffer_is_left_alone():
 def test_a_read_does_not_keep_its_source_alive():
     mx.synchronize()
     before = mx.get_active_memory()
-    row = tc.read_slice(mx.contiguous(mx.ones((4096, 4096))), shape={0: 1})
+    row = tc.read_slice(mx.ones((4096, 4096)), shape={0: 1})
     mx.eval(row)
     mx.synchronize()
     assert mx.get_active_memory() - before < MB

@@ -2,6 +2,8 @@
 
 import doctest
 import re
+from collections import deque
+from types import MappingProxyType
 
 import mlx.core as mx
 import numpy as np
@@ -46,6 +48,8 @@ def test_docstring_examples(module):
         {0: 1, 1: 2},
         {-1: 2, -2: 1},
         {np.int64(0): 1, 1: 2},
+        MappingProxyType({0: 1, 1: 2}),
+        deque([1, 2]),
         (np.uint8(1), np.int64(2)),
         (np.array(1), 2),
         np.array([1, 2]),
@@ -131,6 +135,12 @@ def test_fill(value):
 )
 def test_a_fill_converts_as_full_does(value, dtype):
     assert_same(tc.copy_slice(mx.zeros(3, dtype), value), mx.full(3, value, dtype))
+
+
+def test_a_fill_beyond_int64():
+    assert tc.copy_slice(mx.zeros(1, mx.uint64), 2**64 - 1).tolist() == [2**64 - 1]
+    with pytest.raises(ValueError, match="overflows a 64-bit integer"):
+        tc.copy_slice(mx.zeros(1, mx.int64), 2**63)
 
 
 def test_clip_defaults_to_the_intersection():
@@ -246,6 +256,7 @@ def test_on_another_stream(device):
         ({"dst_origin": (0, slice(1))}, TypeError, "not a host integer"),
         ({"dst_origin": mx.zeros(2)}, TypeError, "must hold integers"),
         ({"dst_step": {0: mx.array(1)}}, TypeError, "dst_step takes host integers"),
+        ({"transform": 2}, TypeError, "transform must be a function, not int"),
         ({"stream": "cpu"}, TypeError, "stream must be an mx.Stream or an mx.Device"),
     ],
 )

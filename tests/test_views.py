@@ -244,6 +244,15 @@ def test_refusals(make, error, message):
         make(mx.zeros(24))
 
 
+def test_entangled_strides_do_not_hang():
+    strides = 2**43 + np.random.default_rng(0).integers(0, 2**43, 30)
+    view = tc.View(
+        mx.broadcast_to(mx.array(0, mx.uint8), (2**25, 2**25)), (2,) * 30, strides
+    )
+    with pytest.raises(ValueError, match="must not overlap itself"):
+        tc.copy_slice(view, 1)
+
+
 def test_interleaved_strides_that_never_meet_are_a_destination():
     result = tc.copy_slice(tc.View(mx.zeros(8, mx.int32), (3, 2), (2, 3)), 1)
     assert result.tolist() == [1, 0, 1, 1, 1, 1, 0, 1]

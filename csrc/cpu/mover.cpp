@@ -1,5 +1,9 @@
 // A region that lowers to several nests is cut into cache-sized blocks first. Its nests
 // interleave in memory, and this way each cache line is still fetched once.
+//
+// A reshape whose rows are short and do not divide would lower to a nest for every few
+// elements. Each of its blocks goes through a buffer instead, in row-major order, which
+// divides everything.
 
 #include "cpu/mover.h"
 
@@ -44,6 +48,34 @@ Dims block_shape(const Copy& copy, const Box& box, i64 budget) {
   return shape;
 }
 
+bool is_splintered(const Copy& copy, const Box& box) {
+  const i64 sample =
+      std::min<i64>(element_count(copy, box), 16 * thresholds().tile_bytes);
+  i64 allowed = 8 + sample / 2048;
+  lower(copy, box, [&](const Nest&) { return --allowed >= 0; }, 0, sample);
+  return allowed < 0;
+}
+
+// One half of a reshape, with a row-major buffer in place of a side.
+struct Half {
+  Half(const Copy& whole, const Box& whole_box, Axis Pair::* side)
+      : copy(whole), box(whole_box) {
+    const bool gathers = side == &Pair::dst;
+    (gathers ? copy.dst : copy.src) = {.type = whole.src.type};
+    i64 stride = 1;
+    for (int p = copy.pairs.size() - 1; p >= 0; --p) {
+      if (Axis& axis = copy.pairs[p].*side; axis.present()) {
+        axis = {.step = 1, .extent = box.count[p], .stride = stride};
+        (gathers ? box.dst : box.src)[p] = 0;
+        stride *= box.count[p];
+      }
+    }
+  }
+
+  Copy copy;
+  Box box;
+};
+
 }  // namespace
 
 bool Work::splits() const {
@@ -55,18 +87,53 @@ bool Work::splits() const {
 
 void Mover::move(const Box& box, int threads) {
   threads = threads > 1 && work_.splits() ? threads : 1;
-  if (element_count(work_.copy, box) * size_of(mode_.to) <=
-          32 * thresholds().tile_bytes &&
-      threads == 1) {
-    return lower(work_.copy, box, [this](const Nest& nest) {
-      run(nest, 1);
-      return true;
-    });
+  const bool is_small = element_count(work_.copy, box) * size_of(mode_.to) <=
+                        32 * thresholds().tile_bytes;
+  if (work_.copy.reshape && !splintered_) {
+    splintered_ = is_splintered(work_.copy, box);
+  }
+  if (splintered_.value_or(false)) {
+    return move_through_buffer(box, threads);
+  }
+  if (is_small && threads == 1) {
+    return move_ranks(box, 0, kMaxInt);
   }
   if (std::optional<Nest> nest = shared_nest(work_.copy, box, {})) {
     return run(*nest, threads);
   }
   move_in_blocks(box, threads);
+}
+
+void Mover::move_ranks(const Box& box, i64 begin, i64 end) {
+  lower(
+      work_.copy, box,
+      [this](const Nest& nest) {
+        run(nest, 1);
+        return true;
+      },
+      begin, end);
+}
+
+void Mover::move_through_buffer(const Box& box, int threads) {
+  const Half gather(work_.copy, box, &Pair::dst), scatter(work_.copy, box, &Pair::src);
+  const i64 elements = element_count(work_.copy, box), size = size_of(mode_.from);
+  const i64 budget = std::min(elements, 32 * thresholds().tile_bytes / size),
+            blocks = ceil_div(elements, budget);
+  parallel_for(threads, threads, [&](i64 part) {
+    const std::unique_ptr<char[]> buffer(new char[budget * size]);
+    Copy in = gather.copy, out = scatter.copy;
+    const Work filling{in, {}, work_.src, buffer.get()},
+        draining{out, {}, buffer.get(), work_.dst, work_.add};
+    Mover filler(filling, filling.mode(budget)),
+        drainer(draining, draining.mode(budget));
+    for (i64 block = blocks * part / threads; block < blocks * (part + 1) / threads;
+         ++block) {
+      in.dst.offset = out.src.offset = -block * budget;
+      filler.move_ranks(gather.box, block * budget, (block + 1) * budget);
+      drainer.move_ranks(scatter.box, block * budget, (block + 1) * budget);
+    }
+    Pipeline::finish();
+  });
 }
 
 void Mover::move_in_blocks(const Box& box, int threads) {
@@ -83,14 +150,11 @@ void Mover::move_in_blocks(const Box& box, int threads) {
   const i64 parts = std::min<i64>(blocks, threads == 1 ? 1 : 4 * threads);
   parallel_for(parts, threads, [&](i64 part) {
     Mover mover(work_, mode);
-    NestSink sink = [&mover](const Nest& nest) {
-      mover.run(nest, 1);
-      return true;
-    };
+
     for (i64 block = blocks * part / parts; block < blocks * (part + 1) / parts;
          ++block) {
       if (copy.reshape) {
-        lower(copy, box, sink, block * budget, (block + 1) * budget);
+        mover.move_ranks(box, block * budget, (block + 1) * budget);
         continue;
       }
       Box piece;
@@ -101,7 +165,7 @@ void Mover::move_in_blocks(const Box& box, int threads) {
         piece.src[p] = box.src[p] + first * copy.pairs[p].src.pace();
         piece.dst[p] = box.dst[p] + first * copy.pairs[p].dst.pace();
       }
-      lower(copy, piece, sink);
+      mover.move_ranks(piece, 0, kMaxInt);
     }
     Pipeline::finish();
   });

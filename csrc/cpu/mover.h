@@ -35,11 +35,14 @@ class Mover {
   void move(const Box& box, int threads);
 
  private:
+  void move_ranks(const Box& box, i64 begin, i64 end);
   void move_in_blocks(const Box& box, int threads);
+  void move_through_buffer(const Box& box, int threads);
   void run(Nest nest, int threads);
 
   const Work& work_;
   Mode mode_;
+  std::optional<bool> splintered_;  // of a reshape, judged by its first region
   std::vector<std::unique_ptr<Pipeline>> recent_;
 };
 

@@ -9,6 +9,7 @@ namespace {
 constexpr i64 kLineBytes = 64;
 constexpr i64 kLongRunBytes = 256;         // worth a streaming store of its own
 constexpr i64 kStandaloneRunBytes = 2048;  // fast in any order
+constexpr i64 kSharedBufferBytes = 8 << 10;
 constexpr i64 kZeroOffset = 0;
 
 // Line-aligned memory of this thread's.
@@ -58,7 +59,9 @@ Pipeline::Pipeline(const Loops& loops, const Mode& mode)
   const i64 dst_run = contiguous_run(loops, &Loop::dst_stride);
   const i64 common_run = src_run > 1 && dst_run > 1 ? loops.back().extent : 1;
   const bool converts = mode.from != mode.to;
-  const bool tiny = elements < 32;
+  const bool many =
+      mode.elements >= 64.0 * elements;  // regions, which then share passes
+  const bool tiny = elements < 32 && !(many && converts);
   const bool large = elements > 4 * thresholds().tile_bytes / std::max(in, out);
   const bool across = large && !mode.buffered &&
                       common_run * in < kStandaloneRunBytes && crosses(loops);
@@ -114,6 +117,7 @@ Dims Pipeline::buffer_strides() {
     strides[i] = size;
     size *= tile[i];
   }
+  buffer_elements_ = size;
   buffer_bytes_ = ceil_div(size * widest, kLineBytes) * kLineBytes;
   return strides;
 }
@@ -123,6 +127,7 @@ void Pipeline::add_passes(bool gather, bool finish, Action last) {
   const int count = gather + converts + finish;
   const Dims strides = count > 1 ? buffer_strides() : Dims();
   passes_.reserve(count);
+  gathers_ = gather;
   auto add = [&](Action action, Type from, Type to) {
     bool reads_src = passes_.empty(), writes_dst = std::ssize(passes_) == count - 1;
     Nest nest;
@@ -164,6 +169,39 @@ void Pipeline::run_tile(Sites site, const i64* sizes) const {
   }
 }
 
+// Small tiles lie end to end in the buffers, and take each pass together.
+void Pipeline::run_together(const Sites& sites, const i64* sizes) const {
+  constexpr i64 kMostSites = 128;
+  const i64 group = std::min(kSharedBufferBytes / buffer_bytes_, kMostSites);
+  char* const buffers = scratch(2 * kSharedBufferBytes);
+  i64 slots[2][kMostSites];  // before and after the conversion
+  for (i64 i = 0; i < group; ++i) {
+    slots[0][i] = i * buffer_elements_ * size_of(mode_.from);
+    slots[1][i] = i * buffer_elements_ * size_of(mode_.to);
+  }
+  for (i64 first = 0; first < sites.count; first += group) {
+    Sites part{.src = sites.src,
+               .dst = nullptr,
+               .src_offsets = sites.src_offsets + first,
+               .dst_offsets = nullptr,
+               .count = std::min(group, sites.count - first),
+               .scattered = sites.scattered};
+    for (size_t p = 0; p < passes_.size(); ++p) {
+      const bool last = p + 1 == passes_.size();
+      part.dst = last ? sites.dst : buffers + p * kSharedBufferBytes;
+      part.dst_offsets = last ? sites.dst_offsets + first : slots[p > 0 || !gathers_];
+      if (p > 0 && !last) {
+        kernels().conversions[mode_.from][mode_.to](part.dst, part.src,
+                                                    part.count * buffer_elements_);
+      } else {
+        passes_[p].run(part, sizes);
+      }
+      part.src = part.dst;
+      part.src_offsets = part.dst_offsets;
+    }
+  }
+}
+
 void Pipeline::run_blocks(const char* src, char* dst, const i64* counts, i64 begin,
                           i64 end) const {
   const int in = size_of(mode_.from), out = size_of(mode_.to);
@@ -202,6 +240,9 @@ void Pipeline::run(const Sites& sites, const i64* counts) const {
   }
   if (one_tile && passes_.size() == 1) {
     return passes_[0].run(sites, sizes);
+  }
+  if (one_tile && sites.count > 1 && buffer_bytes_ <= kSharedBufferBytes / 8) {
+    return run_together(sites, sizes);
   }
   for (i64 s = 0; s < sites.count; ++s) {
     const char* src = sites.src + sites.src_offsets[s];

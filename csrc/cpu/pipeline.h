@@ -51,12 +51,15 @@ class Pipeline {
   void run_blocks(const char* src, char* dst, const i64* counts, i64 begin,
                   i64 end) const;
   void run_tile(Sites site, const i64* sizes) const;
+  void run_together(const Sites& sites, const i64* sizes) const;
 
   Loops loops_;
   Mode mode_;
   Tiling tiling_;
   bool streams_ = false;
   int lead_ = 0;  // the tiles by which fetching runs ahead; 0 leaves that to the kernel
+  bool gathers_ = false;
+  i64 buffer_elements_ = 0;
   i64 buffer_bytes_ = 0;
   std::vector<Pass> passes_;
 };

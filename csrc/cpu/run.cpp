@@ -169,20 +169,31 @@ std::optional<Fault> run_last_only(const Step& step, const Work& work) {
   return fault;
 }
 
-std::optional<Fault> run_step(const Step& step, Work work) {
+// Whether no two writes meet. Only large regions repay the test.
+bool are_apart(const Work& work) {
+  return work.splits() && region_bound(work.copy) >= 256 &&
+         !regions_overlap(work.copy, work.tables, &Pair::dst);
+}
+
+// `lazy_bytes` of the destination are zeros that have no pages yet.
+std::optional<Fault> run_step(const Step& step, Work work, i64 lazy_bytes) {
   if (step.may_overlap) {
     return run_overlapping(step, work);
   }
-  if (step.op == Op::kAddLast && regions_overlap(step.copy, work.tables, &Pair::src)) {
-    if (work.zero_gaps) {
-      std::memset(
-          work.dst, 0,
-          step.copy.regions * asked_elements(step.copy) * size_of(step.copy.dst.type));
-    }
-    return run_last_only(step, work);
+  const bool last_only =
+      step.op == Op::kAddLast && regions_overlap(step.copy, work.tables, &Pair::src);
+  if (step.onto_zeros && !last_only &&
+      (writes_once(step.copy) || (lazy_bytes > 0 && are_apart(work)))) {
+    work.add = false;
   }
-  work.add &= !step.onto_zeros;
-  return run_regions(work);
+  if (work.add && work.zero_gaps) {
+    std::memset(
+        work.dst, 0,
+        step.copy.regions * asked_elements(step.copy) * size_of(step.copy.dst.type));
+  } else if (work.add) {
+    map_for_writing(work.dst, lazy_bytes);
+  }
+  return last_only ? run_last_only(step, work) : run_regions(work);
 }
 
 }  // namespace
@@ -204,10 +215,6 @@ std::optional<Complaint> run(const Job& job, std::span<char* const> buffers,
   const bool zeroed = from_malloc && std::ranges::any_of(job.steps, is_zero_fill) &&
                       zero_lazily(result, job.new_bytes);
 
-  if (zeroed && job.steps.back().op != Op::kAssign && !job.steps.back().onto_zeros) {
-    map_for_writing(result, job.new_bytes);
-  }
-
   std::optional<Complaint> complaint;
   for (const Step& step : job.steps) {
     if (zeroed && is_zero_fill(step)) {
@@ -220,7 +227,8 @@ std::optional<Complaint> run(const Job& job, std::span<char* const> buffers,
                     step.op != Op::kAssign,
                     step.zero_gaps,
                     untouched};
-    if (auto fault = run_step(step, work); fault && step.reports) {
+    if (auto fault = run_step(step, work, zeroed ? job.new_bytes : 0);
+        fault && step.reports) {
       complaint = describe(step.copy, *fault);
     }
   }

@@ -259,9 +259,8 @@ class Scheduler {
     };
     const i64 total = job_.new_bytes =
         capped_product(result_.shape) * size_of(result_.type);
-    step.onto_zeros =
-        step.op == Op::kAddLast && !task_.target && varies(copy) && writes_once(copy);
-    if (!step.onto_zeros && (step.op != Op::kAssign || !writes_once(copy))) {
+    step.onto_zeros = step.op != Op::kAssign && !task_.target && varies(copy);
+    if (!writes_once(copy) || (step.op != Op::kAssign && !step.onto_zeros)) {
       return add(fill);
     }
     if (varies(copy)) {

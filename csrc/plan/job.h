@@ -50,7 +50,7 @@ struct Step {
   bool reports = false;  // its faults go to the caller
   // The destination is regions end to end, and what one leaves out must become zero.
   bool zero_gaps = false;
-  // A kAddLast that writes each element once, onto zeros or as `zero_gaps` says.
+  // A sum onto zeros, or as `zero_gaps` says. Where nothing overlaps, it may assign.
   bool onto_zeros = false;
   // Reads may meet writes. With `same_axes`, equal labels are one axis of one array.
   bool may_overlap = false;

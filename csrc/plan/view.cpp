@@ -136,8 +136,12 @@ void lay_out_strided(const char* function, Layout& layout, const View& view,
 
 // Whether axes[i...] can step `target` elements, with each step count below its
 // extent in size. Axes are sorted by falling stride; reach[i] is their longest trip.
+// The search can take exponential time, so it says yes once `tries` runs out.
 bool can_step(const std::vector<Fragment>& axes, const std::vector<i64>& reach,
-              size_t i, i64 target, bool moved) {
+              size_t i, i64 target, bool moved, i64& tries) {
+  if (--tries < 0) {
+    return true;
+  }
   if (i == axes.size()) {
     return moved && target == 0;
   }
@@ -147,7 +151,7 @@ bool can_step(const std::vector<Fragment>& axes, const std::vector<i64>& reach,
                                     : -((reach[i + 1] - target) / stride);
   i64 most = std::min(extent - 1, (target + reach[i + 1]) / stride);
   for (i64 k = std::max(least, moved ? 1 - extent : 0); k <= most; ++k) {
-    if (can_step(axes, reach, i + 1, target - k * stride, moved || k != 0)) {
+    if (can_step(axes, reach, i + 1, target - k * stride, moved || k != 0, tries)) {
       return true;
     }
   }
@@ -181,7 +185,8 @@ bool shares_elements(std::vector<Fragment> axes) {
       return true;  // more coordinates than elements
     }
   }
-  return can_step(axes, reach, 0, 0, false);
+  i64 tries = 10'000'000;
+  return can_step(axes, reach, 0, 0, false, tries);
 }
 
 Layout lay_out(const char* function, const View& view, const Shaped& array, int skip) {

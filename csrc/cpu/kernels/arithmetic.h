@@ -243,6 +243,9 @@ bool locate(const Column& column, i64 count, i64* __restrict offsets,
       any |= outside;
     }
   };
+  if (column.stride == 1) {
+    prefetch_run(data, count * size_of(T), count * size_of(T));
+  }
   if (column.stride != 1) {
     visit(column.stride, column.sizes);
   } else if (column.sizes) {
