@@ -44,11 +44,6 @@ def summarize(title: str, timings: list[Timing], peers: tuple[str, ...]) -> None
         for p in (0, 5, 25, 50, 75, 95, 100)
     )
     print(f"  over the best peer: {spread}")
-    for t in sorted(timings, key=lambda t: t.over(*peers)):
-        if ahead := [p for p in peers if t.is_behind(p)]:
-            print(
-                f"  behind {', '.join(f'{p} {t.over(p):.2f}x' for p in ahead)}: {t.name} ({t.bytes / 1e6:.2f} MB)"
-            )
 
 
 def main() -> None:
@@ -60,6 +55,7 @@ def main() -> None:
     parser.add_argument(
         "--seed", type=int, help="of random cases; by default a new one"
     )
+    parser.add_argument("--smallest", type=float, default=1, help="random case, in MB")
     parser.add_argument("--largest", type=float, default=200, help="random case, in MB")
     parser.add_argument("--json", type=Path, help="where to write the times")
     options = parser.parse_args()
@@ -71,7 +67,9 @@ def main() -> None:
         return (decode if options.suite == "decode" else soak).main()
 
     if options.suite == "random":
-        cases = sweep.cases(options.count, options.seed, options.largest * 1e6)
+        cases = sweep.cases(
+            options.count, options.seed, options.smallest * 1e6, options.largest * 1e6
+        )
     else:
         cases = SUITES[options.suite]()
     print(
@@ -85,10 +83,18 @@ def main() -> None:
             row = f"{t.name:56}{t.bytes / 1e6:8.1f}{t.times['ours'] * 1e3:9.3f}{1 / t.over('memcpy'):8.2f}"
             print(row + "".join(f"{t.over(p):8.2f}" for p in peers), flush=True)
     summarize(options.suite, timings, peers)
-    if options.suite == "batch":
+    for least in (256, 4096) if options.suite == "batch" else ():
         summarize(
-            "from 256 regions up", [t for t in timings if t.regions >= 256], peers, trip
+            f"from {least} regions up",
+            [t for t in timings if t.regions >= least],
+            peers,
         )
+    if options.suite == "random":
+        summarize("from 1 MB up", [t for t in timings if t.bytes >= 1e6], peers)
+    print()
+    for t in sorted(timings, key=lambda t: t.over(*peers)) if peers else ():
+        if ahead := [f"{p} {t.over(p):.2f}x" for p in peers if t.is_behind(p)]:
+            print(f"behind {', '.join(ahead)}: {t.name} ({t.bytes / 1e6:.2f} MB)")
     if options.json:
         options.json.write_text(json.dumps([dataclasses.asdict(t) for t in timings]))
 

@@ -135,6 +135,11 @@ def memcpy_seconds(size: float) -> float:
     return seconds(lambda: np.copyto(a, b))
 
 
+def same(a: np.ndarray, b: np.ndarray) -> bool:
+    bits = f"u{a.itemsize}"
+    return a.dtype == b.dtype and np.array_equal(a.view(bits), b.view(bits))
+
+
 def measure(case: Case, peers: tuple[str, ...] = PEERS) -> Timing:
     first = case.cotangent or case.dst
     values = (first and first.values(1), case.src and case.src.values(2))
@@ -146,17 +151,19 @@ def measure(case: Case, peers: tuple[str, ...] = PEERS) -> Timing:
         "memcpy": memcpy_seconds(case.bytes),
     }
     for name in peers:
+        if case.bytes > 1e7:
+            ours = run = call = None  # frees their arrays
         run = Run(case, {"mlx": Mlx, "numpy": NumPy, "torch": Torch}[name](), values)
         times[name] = np.inf
         for idiom in case.idioms:
             result = run.first_result(call := run.peer(idiom))
             if result is None:
                 continue
-            if result.tobytes() != expected.tobytes() or result.shape != expected.shape:
+            if not same(result, expected):
                 raise AssertionError(f"{case.name}: {name} and mlx_tcopy disagree")
             del result
             taken = seconds(call, to_beat=times[name])
-            if name == "mlx" and taken < min(times[name], 3e-4):
+            if ours and name == "mlx" and taken < min(times[name], 3e-4):
                 # Both are mostly the round trip, which drifts by more than they differ.
                 both = race(0.1, ours=ours, peer=call)
                 taken = times["ours"] * both["peer"] / both["ours"]

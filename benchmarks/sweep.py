@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 
-from . import batch, single, views
+from . import batch, single, views, windows
 from .case import Array, itemsize
 
 FLOATS = ["float16", "bfloat16", "float32", "float32"]
@@ -13,9 +13,9 @@ DTYPES = [*FLOATS, "uint8", "int8", "int16", "int32", "int64", "complex64"]
 
 
 class Drawer:
-    def __init__(self, seed, largest):
+    def __init__(self, seed, smallest, largest):
         self.random, self.numbers = random.Random(seed), np.random.default_rng(seed)
-        self.largest = largest
+        self.smallest, self.largest = smallest, largest
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -60,7 +60,10 @@ class Drawer:
 
     def one_region(self, elements, source, target, options):
         rank = self.random.randint(1, 6)
-        shape, steps = self.shape(elements, rank), self.steps(rank, 0.25)
+        stepping = (
+            elements * max(itemsize(source), itemsize(target)) < 4e8
+        )  # or the copies outgrow 24 GB
+        shape, steps = self.shape(elements, rank), self.steps(rank, 0.25 * stepping)
         extents, origin = self.surround(shape, steps)
         axes = (
             self.random.sample(range(rank), rank)
@@ -79,7 +82,7 @@ class Drawer:
         if rank > 1 and self.chance(0.15):
             shape = tuple(self.random.sample(shape, rank))
             options["bounds"] = "raise"
-        steps = self.steps(rank, 0.15)
+        steps = self.steps(rank, 0.15 * stepping)
         extents, origin = self.surround(shape, steps)
         add = self.chance(0.15)
         return single.region(
@@ -108,7 +111,7 @@ class Drawer:
         shape = (*(across * pitch).tolist(), *item[moving:])
         name = f"{count} of {item} in {shape}"
         if self.chance(0.5):
-            return batch.read(
+            return windows.read(
                 f"read {name}",
                 Array(shape, source),
                 box,
@@ -117,7 +120,7 @@ class Drawer:
                 **options,
             )
         add = self.chance(0.3)
-        return batch.write(
+        return windows.write(
             f"{'add' if add else 'write'} {name}",
             Array(shape, target),
             box,
@@ -175,7 +178,7 @@ class Drawer:
             if self.chance(0.3) and source != "complex64"
             else source
         )
-        size = 64 * (self.largest / 64) ** self.random.random()
+        size = self.smallest * (self.largest / self.smallest) ** self.random.random()
         elements = size / max(itemsize(source), itemsize(target))
         options = {
             "backward": backward,
@@ -197,8 +200,8 @@ class Drawer:
         return case
 
 
-def cases(count, seed, largest):
+def cases(count, seed, smallest, largest):
     seed = random.randrange(10**6) if seed is None else seed
     print(f"seed {seed}")
-    drawer = Drawer(seed, largest)
+    drawer = Drawer(seed, smallest, largest)
     return (drawer.case() for _ in range(count))

@@ -33,7 +33,14 @@ def retile(name, rows, columns, source, target, dtype="float32", margin=(0, 0)):
         )
         return lib.assign(out, (...,), _as_rows(lib, blocks))
 
+    # Tiles as wide as the array leave it row-major, which MLX would only relabel.
+    unchanged = not any(margin) and all(
+        not tile or tile[1] == columns for tile in (source, target)
+    )
+
     def through_rows(lib, out, x):
+        if unchanged and lib.name == "mlx":
+            return lib.duplicate(x).reshape(dst.shape)
         x = flat(lib, x, source)
         if any(margin):
             x = lib.assign(
@@ -49,7 +56,7 @@ def retile(name, rows, columns, source, target, dtype="float32", margin=(0, 0)):
         """Splits both sides into common digits, where the tiles divide each other."""
         a, b = source or (1, 1), target or (1, 1)
         fine, coarse = [tuple(map(pick, a, b)) for pick in (min, max)]
-        if any(margin) or coarse[0] % fine[0] or coarse[1] % fine[1]:
+        if unchanged or any(margin) or coarse[0] % fine[0] or coarse[1] % fine[1]:
             return None
         digits = [
             (n // c, c // f, f)

@@ -4,7 +4,7 @@ import mlx.core as mx
 import numpy as np
 import pytest
 import reference
-from cases import Generator
+from generator import Generator
 from hypothesis import given, note
 from hypothesis import strategies as st
 from support import assert_same, on_gpu, to_mlx, to_numpy

@@ -14,6 +14,15 @@ namespace {
 // Finding and starting a region costs about as much as copying this many bytes.
 constexpr double kRegionCostBytes = 96;
 
+// The bytes of a plain copy that takes about as long. Short rows cost by the element.
+double cost_bytes(const Copy& copy, const Mode& mode) {
+  const bool has_rows = std::ranges::any_of(copy.pairs, [](const Pair& pair) {
+    return pair.src.pace() == 1 && pair.src.stride == 1 && pair.dst.pace() == 1 &&
+           pair.dst.stride == 1 && pair.bound() >= 16;
+  });
+  return mode.bytes() + (has_rows ? 0 : 3 * mode.elements);
+}
+
 // The regions [begin, end), cut to destination indices [low, high) of `pair`, if any.
 struct Share {
   i64 begin;
@@ -73,56 +82,78 @@ class Worker {
 
  private:
   void run_block(i64 first, i64 count) {
-    // Without an owned range, every region lies within [0, 1).
-    i64 origins[Scanner::kBlock], size = 1, low = 0, high = 1;
-    if (share_.pair >= 0) {
-      const Pair& pair = work_.copy.pairs[share_.pair];
-      read_values(work_.tables, pair.dst.origin, pair.dst.extent, first, count,
-                  origins);
-      size = pair.size.varies() ? std::max<i64>(pair.bound(), 1) : pair.size.number;
-      low = share_.low, high = share_.high;
-      if (!may_touch(origins, count, size, pair.dst.extent)) {
-        return;
+    i64 origins[Scanner::kBlock];
+    const Claim claim = share_.pair < 0 ? kAll : claim_on(first, count, origins);
+    if (claim == kNone) {
+      return;
+    }
+    if (!scanner_.scan(first, count) && claim == kAll) {
+      return plan_.move(scanner_, count);
+    }
+    // Two loops without branches that the data decides: sort the regions, then keep
+    // ours.
+    i64 mine[Scanner::kBlock];
+    std::fill_n(mine, count, 1);
+    if (claim == kSome) {
+      const bool owns_ragged = scanner_.ragged() == share_.pair;
+      const i64 size = owned_size(), low = share_.low, high = share_.high;
+      for (i64 i = 0; i < count; ++i) {
+        // Sign bits: an ordinary region's indices cannot overflow.
+        const u64 begin = origins[i],
+                  last = begin + (owns_ragged ? scanner_.sizes[i] : size) - 1;
+        const u64 leaves = ((begin - low) | (high - 1 - last)) >> 63;
+        const u64 misses = ((last - low) | (high - 1 - begin)) >> 63;
+        mine[i] = leaves ^ 1;
+        scanner_.odd[i] |= leaves & ~misses;
       }
     }
-    const bool any_odd = scanner_.scan(first, count);
-    if (share_.pair < 0) {
-      if (!any_odd) {
-        return plan_.move(scanner_, count);
-      }
-      std::fill_n(origins, count, 0);
-    }
-    const bool is_ragged = scanner_.ragged() >= 0,
-               owns_ragged = is_ragged && scanner_.ragged() == share_.pair;
-    i64 kept = 0;
     for (i64 i = 0; i < count; ++i) {
-      const i64 end = u64(origins[i]) +
-                      (owns_ragged && !scanner_.odd[i] ? scanner_.sizes[i] : size);
-      const bool mine = (origins[i] >= low) & (end <= high);
-      const bool touches = (end > low) & (origins[i] < high);
-      if (scanner_.odd[i] | (touches & !mine)) [[unlikely]] {
-        plan_.move(scanner_, std::exchange(kept, 0));
-        run_one(first + i);
-      } else {
+      i64 kept = 0;
+      for (; i < count && !scanner_.odd[i]; ++i) {
         scanner_.src[kept] = scanner_.src[i];
         scanner_.dst[kept] = scanner_.dst[i];
-        if (is_ragged) {
-          scanner_.sizes[kept] = scanner_.sizes[i];
-        }
-        kept += mine;
+        scanner_.sizes[kept] = scanner_.sizes[i];
+        kept += mine[i];
+      }
+      plan_.move(scanner_, kept);
+      if (i < count) {
+        run_one(first + i);
       }
     }
-    plan_.move(scanner_, kept);
   }
 
-  // Sorted origins leave most blocks to one share. The first and the last share reach
-  // outside the axis, so that some share meets every faulty region.
-  bool may_touch(const i64* origins, i64 count, i64 size, i64 extent) const {
-    const i64 below = share_.low == 0 ? -kMaxInt - 1 : share_.low - size;
-    const i64 above = share_.high == extent ? kMaxInt : share_.high - 1;
-    return std::any_of(origins, origins + count, [=](i64 origin) {
-      return (origin >= below) & (origin <= above);
-    });
+  // The most that a region can span of the owned axis.
+  i64 owned_size() const {
+    const Pair& pair = work_.copy.pairs[share_.pair];
+    return pair.size.varies() ? std::max<i64>(pair.bound(), 1) : pair.size.number;
+  }
+
+  // Which regions of a block lie in the owned range. Sorted origins leave most blocks
+  // to one share. The first and the last share reach outside the axis, so that some
+  // share meets every faulty region.
+  enum Claim { kNone, kSome, kAll };
+  Claim claim_on(i64 first, i64 count, i64* origins) const {
+    const Axis& axis = work_.copy.pairs[share_.pair].dst;
+    read_values(work_.tables, axis.origin, axis.extent, first, count, origins);
+    // Three samples spare most unsorted blocks the loop.
+    auto is_owned = [&](i64 origin) {
+      return origin >= share_.low && origin < share_.high;
+    };
+    if (is_owned(origins[0]) != is_owned(origins[count - 1]) ||
+        is_owned(origins[0]) != is_owned(origins[count / 2])) {
+      return kSome;
+    }
+    i64 least = origins[0], most = origins[0];
+    for (i64 i = 1; i < count; ++i) {
+      least = std::min(least, origins[i]);
+      most = std::max(most, origins[i]);
+    }
+    const i64 size = owned_size();
+    if ((share_.low > 0 && most <= share_.low - size) ||
+        (share_.high < axis.extent && least >= share_.high)) {
+      return kNone;
+    }
+    return least >= share_.low && most <= share_.high - size ? kAll : kSome;
   }
 
   void run_one(i64 region) {
@@ -243,7 +274,7 @@ std::optional<Fault> run_regions(const Work& work) {
     for (i64 region = 0; region < copy.regions; ++region) {
       if (admit(work, placer, region, first)) {
         Mode mode = work.mode(element_count(copy, placer.box()));
-        Mover(work, mode).move(placer.box(), threads_for(mode.bytes()));
+        Mover(work, mode).move(placer.box(), threads_for(cost_bytes(copy, mode)));
         Pipeline::finish();
       }
     }
@@ -252,7 +283,8 @@ std::optional<Fault> run_regions(const Work& work) {
 
   const Census census = take_census(copy, work.tables);
   const Mode mode = work.mode(census.elements);
-  const int threads = threads_for(mode.bytes() + kRegionCostBytes * copy.regions);
+  const int threads =
+      threads_for(cost_bytes(copy, mode) + kRegionCostBytes * copy.regions);
   const std::vector<Share> shares = share_out(work, census, mode, threads);
   Motion motion = motion_of(copy);
   if (int owned = shares[0].pair; owned >= 0) {

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "cpu/scanner.h"
+#include "plan/lower.h"
 
 namespace tcopy::cpu {
 namespace {
@@ -186,6 +187,41 @@ bool touch_regions(Bitmap& bitmap, const Copy& copy, Tables tables,
   return false;
 }
 
+// Whether each region begins past the last cell of the one before, as those of a packed
+// batch do. Any other order shows itself within a few regions.
+bool ascend(const Copy& copy, Tables tables, const Projection& projection) {
+  const auto& [side, axes] = projection;
+  Scanner scanner(copy, tables, motion_of(copy).moving, 1, 1);
+  const i64* cells = side == &Pair::src ? scanner.src : scanner.dst;
+  i64 reach = 0, per_size = 0;
+  for (int p : axes) {
+    const Axis& axis = copy.pairs[p].*side;
+    if (axis.step != 1) {
+      return false;
+    }
+    const bool ragged = p == scanner.ragged();
+    reach += ((ragged ? 0 : copy.pairs[p].bound()) - 1) * axis.stride;
+    per_size += ragged * axis.stride;
+  }
+  for (i64 first = 0, last_cell = -1; first < copy.regions; first += Scanner::kBlock) {
+    const i64 count = std::min(Scanner::kBlock, copy.regions - first);
+    if (scanner.scan(first, count)) {
+      return false;
+    }
+    bool rising = true;
+    for (i64 i = 0; i < count; ++i) {
+      rising &= cells[i] > last_cell;
+      last_cell =
+          std::max(cells[i] - 1,
+                   cells[i] + reach + (per_size ? per_size * scanner.sizes[i] : 0));
+    }
+    if (!rising) {
+      return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 bool regions_overlap(const Copy& original, Tables tables, Axis Pair::* side) {
@@ -199,6 +235,9 @@ bool regions_overlap(const Copy& original, Tables tables, Axis Pair::* side) {
   i64 cells = number_cells(copy, projection);
   if (cells > kMostCells) {
     return true;
+  }
+  if (ascend(copy, tables, projection)) {
+    return false;
   }
   Bitmap bitmap(cells);
   return touch_regions<true>(bitmap, copy, tables, projection, true);

@@ -9,6 +9,9 @@
 
 namespace tcopy::cpu {
 
+// The source of a fill with zeros.
+alignas(16) inline constexpr char kZeros[16] = {};
+
 // A bound copy over memory. The sides do not overlap.
 struct Work {
   const Copy& copy;

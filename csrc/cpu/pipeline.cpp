@@ -68,7 +68,7 @@ Pipeline::Pipeline(const Loops& loops, const Mode& mode)
   // Streaming pays soonest where writes are scattered, and latest where it adds a pass.
   const double reluctance = across                                          ? 1
                             : converts || common_run * out < 2 * kLineBytes ? 3
-                                                                            : 1.5;
+                                                                            : 2;
   streams_ = kernels().stream && !mode.add && !mode.buffered &&
              (across || !mode.untouched) &&
              mode.elements * out >= reluctance * thresholds().streaming_bytes &&

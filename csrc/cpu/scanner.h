@@ -33,7 +33,7 @@ class Scanner {
   // The sum over the moving pairs of offset_of(start).
   i64 src[kBlock];
   i64 dst[kBlock];
-  i64 sizes[kBlock];
+  i64 sizes[kBlock] = {};
   i64 odd[kBlock];
 
  private:

@@ -2,7 +2,7 @@
 // ends with a move that overlaps the one before it, so there are no scalar tails.
 #pragma once
 
-#include "cpu/kernels/vector.h"
+#include "cpu/kernels/sites.h"
 
 namespace tcopy::cpu {
 namespace {
@@ -84,7 +84,12 @@ void move_lines(const Block& block, const Sites& sites) {
 
 TC_FN void copy_any(char* dst, const char* src, i64 bytes) {
   if (bytes < kLineBytes) {
+#if defined(__AVX512VBMI__)
+    const u64 mask = (u64(1) << bytes) - 1;  // lengths are too random for branches
+    _mm512_mask_storeu_epi8(dst, mask, _mm512_maskz_loadu_epi8(mask, src));
+#else
     copy_short(dst, src, bytes);
+#endif
   } else if (bytes > 1024) {
     __builtin_memcpy(dst, src, bytes);
   } else {
@@ -119,6 +124,10 @@ void splat_as(const Block& block, const Sites& sites) {
   const i64 count = block.inner.count;
   const Block rows{1, block.outer, {1, 0, 0}};
   each_run(rows, sites, 1, true, [count](char* dst, const char* src) TC_LAMBDA {
+    if (count * Bytes >= 2048 && __builtin_memcmp(src, src + 1, Bytes - 1) == 0) {
+      __builtin_memset(dst, *src, count * Bytes);
+      return;
+    }
     const auto value = load<Word<Bytes>>(src);
     for (i64 i = 0; i < count; ++i) {
       store(dst + i * Bytes, value);

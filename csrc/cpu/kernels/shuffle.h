@@ -2,7 +2,7 @@
 // at a time, and its last group overlaps the one before.
 #pragma once
 
-#include "cpu/kernels/vector.h"
+#include "cpu/kernels/sites.h"
 
 namespace tcopy::cpu {
 namespace {

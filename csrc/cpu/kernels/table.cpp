@@ -1,6 +1,8 @@
 // The kernel table of the instruction set that this file is compiled for.
 
-#include "cpu/kernels/arithmetic.h"
+#include "cpu/kernels/add.h"
+#include "cpu/kernels/convert.h"
+#include "cpu/kernels/locate.h"
 #include "cpu/kernels/rows.h"
 #include "cpu/kernels/shuffle.h"
 #include "cpu/kernels/stream.h"

@@ -1,0 +1,98 @@
+// The loops around every kernel, and their prefetching.
+#pragma once
+
+#include "cpu/kernels/vector.h"
+
+namespace tcopy::cpu {
+namespace {
+
+// Fetches the start of a run: up to four lines, and the one that it may spill into.
+TC_FN void prefetch_start(const char* p, i64 offset, i64 bytes) {
+  if (bytes <= 16) {
+    return prefetch(p, offset);
+  }
+  bytes = smaller(bytes, 4 * kLineBytes);
+  for (i64 i = 0; i < bytes - 1; i += kLineBytes) {
+    prefetch(p, offset + i);
+  }
+  prefetch(p, offset + bytes - 1);
+}
+
+// Calls body(dst, src) at each site, fetching ahead for up to `reach` bytes of each.
+template <typename Body>
+TC_FN void each_site(const Sites& sites, i64 reach, bool fetch_dst, Body body) {
+  const char* const src = sites.src;
+  char* const dst = sites.dst;
+  const i64 *src_offsets = sites.src_offsets, *dst_offsets = sites.dst_offsets;
+  const i64 count = sites.count, ahead = count == 1 ? 0 : reach <= kLineBytes ? 24 : 12;
+  for (i64 i = -ahead; i < count; ++i) {
+    if (ahead > 0 && i + ahead < count) {
+      prefetch_start(src, src_offsets[i + ahead], reach);
+      if (fetch_dst) {
+        prefetch_start(dst, dst_offsets[i + ahead], reach);
+      }
+    }
+    if (i >= 0) {
+      body(dst + dst_offsets[i], src + src_offsets[i]);
+    }
+  }
+}
+
+// Calls body(dst, src, length) at each site that has a length of its own.
+template <typename Body>
+TC_FN void each_ragged_run(const Block& block, const Sites& sites, Body body) {
+  const i64 unit = block.run;
+  const i64* lengths = sites.lengths;
+  each_site(sites, 2 * unit, true, [&](char* dst, const char* src) TC_LAMBDA {
+    body(dst, src, unit * *lengths++);
+  });
+}
+
+// For small patches with short rows far apart: while a row is moved, the same row of a
+// later patch is fetched, on the side where the rows are far apart.
+template <typename Body>
+TC_FN void each_row_of_patches(Stride rows, const Sites& sites, i64 run_bytes,
+                               Body body) {
+  const bool on_src = magnitude(rows.src_bytes) > magnitude(rows.dst_bytes);
+  const i64* offsets = on_src ? sites.src_offsets : sites.dst_offsets;
+  const i64 ahead = 24 / rows.count + 1;
+  for (i64 site = 0; site < sites.count; ++site) {
+    char* dst = sites.dst + sites.dst_offsets[site];
+    const char* src = sites.src + sites.src_offsets[site];
+    const i64 later = offsets[smaller(site + ahead, sites.count - 1)] - offsets[site];
+    for (i64 i = 0; i < rows.count; ++i) {
+      char* d = dst + i * rows.dst_bytes;
+      const char* s = src + i * rows.src_bytes;
+      prefetch_start(on_src ? s : d, later, run_bytes);
+      body(d, s);
+    }
+  }
+}
+
+// Calls body(dst, src) for each run of the block at each site.
+template <typename Body>
+TC_FN void each_run(const Block& block, const Sites& sites, i64 run_bytes,
+                    bool fetch_dst, Body body) {
+  const Stride inner = block.inner, outer = block.outer;
+  if (inner.count == 1 && outer.count == 1) {
+    return each_site(sites, run_bytes, fetch_dst, body);
+  }
+  if (sites.scattered && run_bytes <= 4 * kLineBytes && outer.count == 1 &&
+      inner.count <= 64 &&
+      (magnitude(inner.src_bytes) > 2 * run_bytes + kLineBytes ||
+       magnitude(inner.dst_bytes) > 2 * run_bytes + kLineBytes)) {
+    return each_row_of_patches(inner, sites, run_bytes, body);
+  }
+  each_site(sites, run_bytes, fetch_dst, [&](char* dst, const char* src) TC_LAMBDA {
+    for (i64 o = 0; o < outer.count; ++o) {
+      char* d = dst + o * outer.dst_bytes;
+      const char* s = src + o * outer.src_bytes;
+      for (i64 i = 0; i < inner.count; ++i) {
+        body(d + i * inner.dst_bytes, s + i * inner.src_bytes);
+      }
+    }
+  });
+}
+
+}  // namespace
+}  // namespace tcopy::cpu
