@@ -22,7 +22,7 @@ def seconds(
     to_beat: float = np.inf,
     pause: float = 0.01,
 ) -> float:
-    """The median time of a call, after a warm-up. Hopeless ones are timed once."""
+    """The lower quartile of the times of a call, after a warm-up. Hopeless ones are timed once."""
     time.sleep(pause)  # lets the last library's threads stop spinning
     times: list[float] = []
     while len(times) < 4 or (sum(times[1:]) < budget and len(times) < 400):
@@ -31,7 +31,7 @@ def seconds(
         times.append(time.perf_counter() - start)
         if times[-1] > min(max(4 * to_beat, 0.05), 1):
             return min(times)
-    return statistics.median(times[1:])
+    return sorted(times[1:])[(len(times) - 1) // 4]
 
 
 def race(budget: float = 1.5, **runs: Callable[[], object]) -> dict[str, float]:

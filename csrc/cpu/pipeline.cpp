@@ -67,7 +67,7 @@ Pipeline::Pipeline(const Loops& loops, const Mode& mode)
                       common_run * in < kStandaloneRunBytes && crosses(loops);
   // Streaming pays soonest where writes are scattered, and latest where it adds a pass.
   const double reluctance = across                                          ? 1
-                            : converts || common_run * out < 2 * kLineBytes ? 3
+                            : converts || common_run * out < 2 * kLineBytes ? 2.5
                                                                             : 2;
   streams_ = kernels().stream && !mode.add && !mode.buffered &&
              (across || !mode.untouched) &&
@@ -90,8 +90,10 @@ Pipeline::Pipeline(const Loops& loops, const Mode& mode)
     tiling_.cut_across(loops, in, out);
     lead_ = 4;
   } else if (large) {
-    const bool plain =
-        !gather && !converts && !mode.add && common_run * out >= kLineBytes;
+    // Long rows in one pass are left to the hardware's prefetcher.
+    const bool plain = !gather && !mode.add &&
+                       (converts ? !finish && common_run * out >= kStandaloneRunBytes
+                                 : common_run * out >= kLineBytes);
     tiling_.cut_in_order(loops, in, out, (plain ? 8 : 1) * thresholds().tile_bytes);
     lead_ = plain ? 0 : 1;
   }
