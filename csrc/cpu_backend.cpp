@@ -2,7 +2,9 @@
 
 #include <mlx/backend/cpu/encoder.h>
 
+#include <chrono>
 #include <deque>
+#include <thread>
 
 #include "backend.h"
 #include "cpu/pages.h"
@@ -30,18 +32,54 @@ void allocate(mx::array& array, mx::Stream) {
                  slack ? -std::uintptr_t(start) % kLineBytes : 0);
 }
 
+using Clock = std::chrono::steady_clock;
+
+// Copies that are scheduled this close together are a burst.
+constexpr std::chrono::microseconds kBurstGap(6);
+
 struct Scheduled {
   Scheduled(Job work, const std::shared_ptr<Mailbox>& mailbox)
       : job(std::move(work)), ticket(mailbox) {}
+
+  void run() {
+    static const bool from_malloc = !mx::is_available(mx::Device::gpu);
+    try {
+      if (auto complaint =
+              cpu::run(job, {buffers.data(), buffers.size()}, from_malloc)) {
+        ticket.post(std::move(*complaint));
+      }
+    } catch (const std::exception& error) {
+      ticket.post({text("[", job.steps.back().copy.function,
+                        "] The copy failed: ", error.what()),
+                   Complaint::kFailure});
+    }
+    ticket.close();
+    // A stream that ran dry would sleep, and waking it costs the scheduling thread more
+    // than a small copy does. So within a burst it waits out the gap to the next one.
+    while (in_burst && !is_followed.load(std::memory_order_relaxed) &&
+           Clock::now() < time + kBurstGap) {
+      std::this_thread::yield();
+    }
+  }
+
   Job job;
   mx::SmallVector<char*> buffers;
   Ticket ticket;
+  Clock::time_point time = Clock::now();
+  bool in_burst = false;
+  std::atomic<bool> is_followed = false;
 };
 
-// Keeps a job until a later call finds it done. If the stream's thread freed it, the
-// two threads would share malloc's lock.
-void free_on_this_thread(std::shared_ptr<Scheduled> scheduled) {
+void dispatch(std::shared_ptr<Scheduled> scheduled, mx::cpu::CommandEncoder& encoder) {
+  // A job is kept until a later call finds it done. If the stream's thread freed it,
+  // the two threads would share malloc's lock.
   thread_local std::deque<std::shared_ptr<Scheduled>> recent;
+  scheduled->in_burst =
+      !recent.empty() && scheduled->time < recent.back()->time + kBurstGap;
+  encoder.dispatch([scheduled] { scheduled->run(); });
+  if (!recent.empty()) {
+    recent.back()->is_followed.store(true, std::memory_order_relaxed);
+  }
   while (!recent.empty() && (recent.front().use_count() == 1 || recent.size() > 64)) {
     recent.pop_front();
   }
@@ -63,22 +101,7 @@ void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
       encoder.add_temporary(buffers[i]);
     }
   }
-  static const bool from_malloc = !mx::is_available(mx::Device::gpu);
-  encoder.dispatch([scheduled] {
-    auto& [job, buffers, ticket] = *scheduled;
-    try {
-      if (auto complaint =
-              cpu::run(job, {buffers.data(), buffers.size()}, from_malloc)) {
-        ticket.post(std::move(*complaint));
-      }
-    } catch (const std::exception& error) {
-      ticket.post({text("[", job.steps.back().copy.function,
-                        "] The copy failed: ", error.what()),
-                   Complaint::kFailure});
-    }
-    ticket.close();
-  });
-  free_on_this_thread(std::move(scheduled));
+  dispatch(std::move(scheduled), encoder);
 }
 
 }  // namespace
