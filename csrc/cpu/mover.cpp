@@ -15,7 +15,7 @@
 namespace tcopy::cpu {
 namespace {
 
-constexpr size_t kMostPipelines = 96;
+constexpr size_t kMostPipelines = 256;
 
 // About how far apart in memory `count` neighbouring positions of an axis lie.
 double spread(const Axis& axis, i64 count) {
@@ -147,7 +147,9 @@ void Mover::move_in_blocks(const Box& box, int threads) {
   }
   // Pieces share cache lines, which streaming stores would write back in parts.
   const Mode mode = work_.mode(std::min<double>(mode_.elements, budget));
-  const i64 parts = std::min<i64>(blocks, threads == 1 ? 1 : 4 * threads);
+  // Each part builds its own pipelines, which takes many blocks to repay.
+  const i64 parts = std::min(
+      blocks, std::clamp<i64>(blocks / 64, threads, threads == 1 ? 1 : 4 * threads));
   parallel_for(parts, threads, [&](i64 part) {
     Mover mover(work_, mode);
 
@@ -182,14 +184,19 @@ void Mover::run(Nest nest, int threads) {
     count = std::exchange(loop.extent, std::bit_ceil(u64(loop.extent)));
     loop.variable = 0;
   }
-  auto found = std::ranges::find(recent_, nest.loops, &Pipeline::loops);
-  if (found == recent_.end()) {
+  // Nests recur in the order in which they first came.
+  const auto guess = recent_.begin() + latest_;
+  auto found = std::ranges::find(guess, recent_.end(), nest.loops, &Pipeline::loops);
+  if (found == recent_.end() &&
+      (found = std::ranges::find(recent_.begin(), guess, nest.loops,
+                                 &Pipeline::loops)) == guess) {
     if (recent_.size() == kMostPipelines) {
       recent_.clear();
     }
     found =
         recent_.insert(recent_.end(), std::make_unique<Pipeline>(nest.loops, mode_));
   }
+  latest_ = found - recent_.begin();
   (*found)->run(src, dst, &count, threads);
 }
 

@@ -47,6 +47,7 @@ class Mover {
   Mode mode_;
   std::optional<bool> splintered_;  // of a reshape, judged by its first region
   std::vector<std::unique_ptr<Pipeline>> recent_;
+  size_t latest_ = 0;
 };
 
 }  // namespace tcopy::cpu
