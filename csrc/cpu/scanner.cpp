@@ -171,7 +171,8 @@ std::optional<Fault> first_fault(const Copy& copy, Tables tables) {
     faults[part] = first_fault_among(copy, tables, copy.regions * part / threads,
                                      copy.regions * (part + 1) / threads);
   });
-  auto found = std::ranges::find_if(faults, &std::optional<Fault>::has_value);
+  auto found =
+      std::ranges::find_if(faults, [](const auto& fault) { return fault.has_value(); });
   return found == faults.end() ? std::nullopt : *found;
 }
 
