@@ -94,6 +94,19 @@ def retile(name, rows, columns, source, target, dtype="float32", margin=(0, 0)):
     )
 
 
+def _whole_array_into(dst, name, shape, idiom):
+    return Case(
+        name,
+        "copy_slice",
+        dst,
+        Array(shape, dst.dtype),
+        dict,
+        [idiom],
+        traffic(math.prod(shape), dst.dtype, dst.dtype),
+        group="view",
+    )
+
+
 def blocked(name, shape, lanes, dtype):
     """NCHW to NC/xHWx."""
     n, c, h, w = shape
@@ -106,16 +119,7 @@ def blocked(name, shape, lanes, dtype):
             lib.permute(x.reshape((n, c // lanes, lanes, h, w)), (0, 1, 3, 4, 2)),
         )
 
-    return Case(
-        name,
-        "copy_slice",
-        dst,
-        Array(shape, dtype),
-        dict,
-        [idiom],
-        traffic(math.prod(shape), dtype, dtype),
-        group="view",
-    )
+    return _whole_array_into(dst, name, shape, idiom)
 
 
 def pitched(name, shape, pitch, dtype):
@@ -126,16 +130,7 @@ def pitched(name, shape, pitch, dtype):
         return lib.assign(out, (..., slice(columns)), x)
 
     dst = Array((frames, rows, pitch), dtype, view=view)
-    return Case(
-        name,
-        "copy_slice",
-        dst,
-        Array(shape, dtype),
-        dict,
-        [idiom],
-        traffic(math.prod(shape), dtype, dtype),
-        group="view",
-    )
+    return _whole_array_into(dst, name, shape, idiom)
 
 
 def cases(scale=1):

@@ -3,6 +3,7 @@
 #include <mlx/utils.h>
 #include <nanobind/stl/string.h>
 
+#include "backend.h"
 #include "plan/message.h"
 
 namespace tcopy {
@@ -262,7 +263,7 @@ class Parser {
       fail(argument, " has an entry with more than ", kMaxInt32, " values.");
     }
     mx::array array({i32(length)}, mx::int64, nullptr, {});
-    array.set_data(mx::allocator::malloc(array.nbytes()));
+    cpu_backend().allocate(array, mx::Stream(0, mx::Device::cpu));
     array.set_status(mx::array::Status::available);
     if (length == 0) {
       return array;

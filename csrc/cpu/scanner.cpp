@@ -56,13 +56,11 @@ std::optional<Fault> first_fault_among(const Copy& copy, Tables tables, i64 begi
 
 void read_values(Tables tables, Value value, i64 extent, i64 first, i64 count,
                  i64* values) {
-  std::fill_n(values, count, value.varies() ? 0 : value.number);
-  if (value.varies()) {
-    i64 unused[Scanner::kBlock];
-    std::fill_n(unused, count, 0);
-    locate(tables, value, extent, {nullptr, 0, 0, ~u64(0), 1}, first, count, values,
-           unused);
-  }
+  i64 unused[Scanner::kBlock];
+  std::fill_n(values, count, 0);
+  std::fill_n(unused, count, 0);
+  locate(tables, value, extent, {nullptr, 0, 0, ~u64(0), 1}, first, count, values,
+         unused);
 }
 
 Scanner::Scanner(const Copy& copy, Tables tables, const Inline<int, kMaxPairs>& moving,

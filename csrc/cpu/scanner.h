@@ -11,8 +11,8 @@
 
 namespace tcopy::cpu {
 
-// The values of regions [first, first + count), for at most Scanner::kBlock of them. A
-// counter wraps at `extent`.
+// A table's or a counter's values for regions [first, first + count), which are at most
+// Scanner::kBlock. A counter wraps at `extent`.
 void read_values(Tables tables, Value value, i64 extent, i64 first, i64 count,
                  i64* values);
 

@@ -21,12 +21,12 @@ bool locate(const Column& column, i64 count, i64* __restrict offsets,
       any |= outside;
     }
   };
-  if (column.stride == 1) {
-    prefetch_run(data, count * size_of(T), count * size_of(T));
-  }
   if (column.stride != 1) {
     visit(column.stride, column.sizes);
-  } else if (column.sizes) {
+    return any;
+  }
+  prefetch_run(data, count * size_of(T), count * size_of(T));
+  if (column.sizes) {
     visit(1, column.sizes);
   } else {
     visit(1, nullptr);
