@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "backend.h"
+#include "cpu/kernels.h"
 #include "cpu/pages.h"
 #include "cpu/run.h"
 #include "plan/message.h"
@@ -17,8 +18,7 @@ namespace {
 // MLX's CPU buffers start 8 bytes into an allocation. Large results start on a cache
 // line instead, so that rows are written in whole lines.
 void allocate(mx::array& array, mx::Stream) {
-  constexpr size_t kLineBytes = 64;
-  const size_t slack = array.nbytes() >= 64 << 10 ? kLineBytes : 0;
+  const size_t slack = array.nbytes() >= 64 << 10 ? cpu::kLineBytes : 0;
   mx::allocator::Data data = mx::allocator::malloc(array.nbytes() + slack);
   void* start = data.buffer().raw_ptr();
   if (!start && array.nbytes() > 0) {
@@ -29,7 +29,7 @@ void allocate(mx::array& array, mx::Stream) {
   const bool is_line =
       std::ranges::count(array.shape(), 1) + 1 >= std::ssize(array.shape());
   array.set_data(std::move(data), array.size(), array.strides(), {true, true, is_line},
-                 slack ? -std::uintptr_t(start) % kLineBytes : 0);
+                 slack ? -std::uintptr_t(start) % cpu::kLineBytes : 0);
 }
 
 using Clock = std::chrono::steady_clock;

@@ -82,7 +82,7 @@ class Worker {
 
  private:
   void run_block(i64 first, i64 count) {
-    i64 origins[Scanner::kBlock];
+    alignas(kLineBytes) i64 origins[Scanner::kBlock];
     const Claim claim = share_.pair < 0 ? kAll : claim_on(first, count, origins);
     if (claim == kNone) {
       return;

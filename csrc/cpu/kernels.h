@@ -9,6 +9,8 @@
 
 namespace tcopy::cpu {
 
+inline constexpr i64 kLineBytes = 64;  // of a cache line
+
 struct Stride {
   i64 count;
   i64 src_bytes;
@@ -102,6 +104,7 @@ struct Kernels {
   Convert conversions[kTypeCount][kTypeCount];  // [from][to]
   Kernel add[kTypeCount];
   Locate locate[kTypeCount];
+  void (*ramp)(i64* values, i64 count, i64 start, i64 step);  // start + i * step
 };
 
 // The tables that this processor can run, best first.

@@ -119,15 +119,14 @@ void Mover::move_through_buffer(const Box& box, int threads) {
   const i64 elements = element_count(work_.copy, box), size = size_of(mode_.from);
   const i64 budget = std::min(elements, 32 * thresholds().tile_bytes / size),
             blocks = ceil_div(elements, budget);
-  parallel_for(threads, threads, [&](i64 part) {
+  parallel_ranges(blocks, threads, [&](int, i64 begin, i64 end) {
     const std::unique_ptr<char[]> buffer(new char[budget * size]);
     Copy in = gather.copy, out = scatter.copy;
     const Work filling{in, {}, work_.src, buffer.get()},
         draining{out, {}, buffer.get(), work_.dst, work_.add};
     Mover filler(filling, filling.mode(budget)),
         drainer(draining, draining.mode(budget));
-    for (i64 block = blocks * part / threads; block < blocks * (part + 1) / threads;
-         ++block) {
+    for (i64 block = begin; block < end; ++block) {
       in.dst.offset = out.src.offset = -block * budget;
       filler.move_ranks(gather.box, block * budget, (block + 1) * budget);
       drainer.move_ranks(scatter.box, block * budget, (block + 1) * budget);

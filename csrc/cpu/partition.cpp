@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cpu/scanner.h"
+#include "cpu/threads.h"
 
 namespace tcopy::cpu {
 namespace {
@@ -96,16 +97,24 @@ bool can_own(const Copy& copy, const Pair& pair) {
 Census take_census(const Copy& copy, Tables tables) {
   Weigher weigh(copy, tables);
   Census census;
-  double weights[kCensusBlock];
   if (!is_ragged(copy)) {
-    census.elements = weigh(0, 1, weights) * copy.regions;
+    double weight;
+    census.elements = weigh(0, 1, &weight) * copy.regions;
     return census;
   }
-  for (i64 first = 0; first < copy.regions; first += kCensusBlock) {
-    census.elements +=
-        weigh(first, std::min(kCensusBlock, copy.regions - first), weights);
-    census.running.push_back(census.elements);
-  }
+  std::vector<double>& running = census.running;
+  running.resize(ceil_div(copy.regions, kCensusBlock));
+  const int threads = scan_threads(copy);
+  parallel_ranges(running.size(), threads, [&](int, i64 begin, i64 end) {
+    double weights[kCensusBlock];
+    for (i64 block = begin; block < end; ++block) {
+      const i64 first = block * kCensusBlock;
+      running[block] =
+          weigh(first, std::min(kCensusBlock, copy.regions - first), weights);
+    }
+  });
+  std::partial_sum(running.begin(), running.end(), running.begin());
+  census.elements = running.empty() ? 0 : running.back();
   return census;
 }
 

@@ -6,7 +6,6 @@ namespace tcopy::cpu {
 
 namespace {
 
-constexpr i64 kLineBytes = 64;
 constexpr i64 kLongRunBytes = 256;         // worth a streaming store of its own
 constexpr i64 kStandaloneRunBytes = 2048;  // fast in any order
 constexpr i64 kSharedBufferBytes = 8 << 10;

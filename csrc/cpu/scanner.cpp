@@ -21,12 +21,6 @@ bool locate(Tables tables, Value value, i64 extent, Column column, i64 first, i6
     return false;
   }
   i64 turn = first / period % extent;
-  if (period == 1 && turn + count <= extent) {
-    for (i64 i = 0, offset = turn * stride; i < count; ++i, offset += stride) {
-      offsets[i] = u64(offsets[i]) + offset;
-    }
-    return false;
-  }
   for (i64 i = 0, left = period - first % period; i < count && extent > 1; ++i) {
     offsets[i] = u64(offsets[i]) + turn * stride;
     if (--left == 0) {
@@ -35,6 +29,12 @@ bool locate(Tables tables, Value value, i64 extent, Column column, i64 first, i6
     }
   }
   return false;
+}
+
+// Whether region i lies i strides along the axis, as in a stack.
+bool is_region_number(const Axis& axis, i64 regions) {
+  return axis.origin.kind == Value::kCounter && axis.origin.number == 1 &&
+         axis.extent >= regions && axis.tiles.empty();
 }
 
 std::optional<Fault> first_fault_among(const Copy& copy, Tables tables, i64 begin,
@@ -56,9 +56,9 @@ std::optional<Fault> first_fault_among(const Copy& copy, Tables tables, i64 begi
 
 void read_values(Tables tables, Value value, i64 extent, i64 first, i64 count,
                  i64* values) {
-  i64 unused[Scanner::kBlock];
-  std::fill_n(values, count, 0);
-  std::fill_n(unused, count, 0);
+  alignas(kLineBytes) i64 unused[Scanner::kBlock];
+  kernels().ramp(values, count, 0, 0);
+  kernels().ramp(unused, count, 0, 0);
   locate(tables, value, extent, {nullptr, 0, 0, ~u64(0), 1}, first, count, values,
          unused);
 }
@@ -72,12 +72,12 @@ Scanner::Scanner(const Copy& copy, Tables tables, const Inline<int, kMaxPairs>& 
       ragged_ = p;
       size_ = copy.pairs[p].size;
     }
-    all_odd_ = all_odd_ || !add_pair(copy.pairs[p], src_scale, dst_scale);
+    all_odd_ = all_odd_ || !add_pair(copy.pairs[p], copy.regions, src_scale, dst_scale);
   }
 }
 
 // Returns whether any region can be ordinary on this pair.
-bool Scanner::add_pair(const Pair& pair, i64 src_scale, i64 dst_scale) {
+bool Scanner::add_pair(const Pair& pair, i64 regions, i64 src_scale, i64 dst_scale) {
   const bool is_ragged = pair.size.varies();
   const i64 size = pair.size.number;
   if (is_ragged ? pair.granule > 1 : size <= 0 || pair.bound() * pair.granule != size) {
@@ -102,31 +102,34 @@ bool Scanner::add_pair(const Pair& pair, i64 src_scale, i64 dst_scale) {
     if (is_ragged) {
       most_size_ = std::min(most_size_, range - origin);
     }
-    if (axis->origin.varies()) {
+    Ramp& ramp = is_src ? src_ramp_ : dst_ramp_;
+    if (!axis->origin.varies()) {
+      ramp.start += axis->offset_of(origin / pair.granule) * scale;
+    } else if (is_region_number(*axis, regions)) {
+      ramp.step += axis->stride * scale;
+    } else {
       entries_.push_back({axis,
                           pair.granule,
                           scale,
                           is_src ? src : dst,
                           {nullptr, 0, least, range, axis->stride * scale,
                            is_ragged ? sizes : nullptr}});
-    } else {
-      (is_src ? src_base_ : dst_base_) +=
-          axis->offset_of(origin / pair.granule) * scale;
     }
   }
   return true;
 }
 
 bool Scanner::scan(i64 first, i64 count) {
-  std::fill_n(odd, count, all_odd_);
+  const auto ramp = kernels().ramp;
+  ramp(odd, count, all_odd_, 0);
   if (all_odd_) {
     return true;
   }
-  std::fill_n(src, count, src_base_);
-  std::fill_n(dst, count, dst_base_);
+  ramp(src, count, src_ramp_.start + first * src_ramp_.step, src_ramp_.step);
+  ramp(dst, count, dst_ramp_.start + first * dst_ramp_.step, dst_ramp_.step);
   bool any = false;
   if (ragged_ >= 0) {
-    std::fill_n(sizes, count, 0);
+    ramp(sizes, count, 0, 0);
     any = locate(tables_, size_, 0, {nullptr, 0, 0, most_size_, 1}, first, count, sizes,
                  odd);
   }
@@ -152,6 +155,11 @@ bool Scanner::scan(i64 first, i64 count) {
   return any;
 }
 
+int scan_threads(const Copy& copy) {
+  // A region costs about as much as copying this many bytes.
+  return threads_for(8.0 * copy.regions);
+}
+
 std::optional<Fault> first_fault(const Copy& copy, Tables tables) {
   Placer placer(copy, tables);
   if (copy.regions < 8 || placer.fixed() == Placer::kFaulty) {
@@ -162,12 +170,9 @@ std::optional<Fault> first_fault(const Copy& copy, Tables tables) {
     }
     return std::nullopt;
   }
-  // Checking a region costs about as much as copying this many bytes.
-  const int threads = threads_for(8.0 * copy.regions);
-  std::vector<std::optional<Fault>> faults(threads);
-  parallel_for(threads, threads, [&](i64 part) {
-    faults[part] = first_fault_among(copy, tables, copy.regions * part / threads,
-                                     copy.regions * (part + 1) / threads);
+  std::vector<std::optional<Fault>> faults(scan_threads(copy));
+  parallel_ranges(copy.regions, faults.size(), [&](int part, i64 begin, i64 end) {
+    faults[part] = first_fault_among(copy, tables, begin, end);
   });
   auto found =
       std::ranges::find_if(faults, [](const auto& fault) { return fault.has_value(); });

@@ -31,7 +31,7 @@ class Scanner {
   int ragged() const { return ragged_; }
 
   // The sum over the moving pairs of offset_of(start).
-  i64 src[kBlock];
+  alignas(kLineBytes) i64 src[kBlock];
   i64 dst[kBlock];
   i64 sizes[kBlock] = {};
   i64 odd[kBlock];
@@ -45,17 +45,26 @@ class Scanner {
     Column column;
   };
 
-  bool add_pair(const Pair& pair, i64 src_scale, i64 dst_scale);
+  // What constants and stacks add to the offset of region i: start + i * step.
+  struct Ramp {
+    i64 start = 0;
+    i64 step = 0;
+  };
+
+  bool add_pair(const Pair& pair, i64 regions, i64 src_scale, i64 dst_scale);
 
   Tables tables_;
   std::vector<Entry> entries_;
-  i64 src_base_ = 0;
-  i64 dst_base_ = 0;
+  Ramp src_ramp_;
+  Ramp dst_ramp_;
   int ragged_ = -1;
   Value size_;
   u64 most_size_ = kMaxInt;
   bool all_odd_ = false;
 };
+
+// The threads worth waking to look at every region once.
+int scan_threads(const Copy& copy);
 
 // The first region that breaks a rule.
 std::optional<Fault> first_fault(const Copy& copy, Tables tables);

@@ -3,13 +3,13 @@
 #include <bit>
 #include <numeric>
 
+#include "cpu/kernels.h"
 #include "cpu/threads.h"
 
 namespace tcopy::cpu {
 
 namespace {
 
-constexpr i64 kLineBytes = 64;
 constexpr i64 kBlockTiles = 16;
 
 // The size of near-equal pieces of about `wanted`: a multiple of `unit` where that is

@@ -44,7 +44,7 @@ template <Type From, Type To>
 // Calls a function on contiguous elements, in pieces that keep fetching evenly spread.
 void each_piece(const Block& block, const Sites& sites, Convert function) {
   if (sites.lengths) {
-    return each_ragged_run(block, sites, function);
+    return each_ragged_run(block, sites, block.src_size, function);
   }
   const i64 count = block.run, in = block.src_size, out = block.dst_size;
   const i64 src_ahead = sites.src_ahead, dst_ahead = sites.dst_ahead;

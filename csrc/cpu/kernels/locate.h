@@ -6,6 +6,12 @@
 namespace tcopy::cpu {
 namespace {
 
+void ramp(i64* values, i64 count, i64 start, i64 step) {
+  for (u64 i = 0, value = start; i < u64(count); ++i, value += step) {
+    values[i] = value;
+  }
+}
+
 template <Type T>
 bool locate(const Column& column, i64 count, i64* __restrict offsets,
             i64* __restrict odd) {

@@ -40,11 +40,21 @@ TC_FN i64 lookahead(i64 bytes, i64 stride_bytes) {
 template <int Piece>
 void move_short(const Block& block, const Sites& sites) {
   const i64 bytes = block.run, src_ahead = sites.src_ahead, dst_ahead = sites.dst_ahead;
+  const Stride inner = block.inner;
   if (Piece >= 16 && (src_ahead != 0 || dst_ahead != 0)) {
     each_run(block, sites, bytes, true, [=](char* dst, const char* src) TC_LAMBDA {
       prefetch(src, src_ahead + bytes - 1);
       prefetch(dst, dst_ahead + bytes - 1);
       copy_ends<Piece>(dst, src, bytes);
+    });
+  } else if (Piece <= 8 && bytes == Piece && inner.count >= 8) {
+    // Four at a time, or the loop costs more than the moves.
+    const Block rows{1, block.outer, {1, 0, 0}};
+    each_run(rows, sites, 1, true, [inner](char* dst, const char* src) TC_LAMBDA {
+#pragma GCC unroll 4
+      for (i64 i = 0; i < inner.count; ++i) {
+        copy_bytes<Piece>(dst + i * inner.dst_bytes, src + i * inner.src_bytes);
+      }
     });
   } else if (bytes == Piece) {
     each_run(block, sites, bytes, true,
@@ -103,9 +113,9 @@ TC_FN void copy_any(char* dst, const char* src, i64 bytes) {
 void move(const Block& block, const Sites& sites) {
   const i64 bytes = block.run;
   if (sites.lengths) {
-    each_ragged_run(block, sites, [](char* dst, const char* src, i64 length) TC_LAMBDA {
-      copy_any(dst, src, length);
-    });
+    each_ragged_run(block, sites, 1,
+                    [](char* dst, const char* src, i64 length)
+                        TC_LAMBDA { copy_any(dst, src, length); });
   } else if (bytes > 4096) {
     each_run(block, sites, bytes, true, [bytes](char* dst, const char* src) TC_LAMBDA {
       __builtin_memcpy(dst, src, bytes);

@@ -38,14 +38,20 @@ TC_FN void each_site(const Sites& sites, i64 reach, bool fetch_dst, Body body) {
   }
 }
 
-// Calls body(dst, src, length) at each site that has a length of its own.
+// Calls body(dst, src, length) at each site that has a length of its own. It fetches
+// for the mean length, because a loop over each one's would be mispredicted.
 template <typename Body>
-TC_FN void each_ragged_run(const Block& block, const Sites& sites, Body body) {
+TC_FN void each_ragged_run(const Block& block, const Sites& sites, i64 element_bytes,
+                           Body body) {
   const i64 unit = block.run;
   const i64* lengths = sites.lengths;
-  each_site(sites, 2 * unit, true, [&](char* dst, const char* src) TC_LAMBDA {
-    body(dst, src, unit * *lengths++);
-  });
+  i64 total = 0;
+  for (i64 i = 0; i < sites.count; ++i) {
+    total += lengths[i];
+  }
+  each_site(sites, total / sites.count * unit * element_bytes, true,
+            [&](char* dst, const char* src)
+                TC_LAMBDA { body(dst, src, unit * *lengths++); });
 }
 
 // For small patches with short rows far apart: while a row is moved, the same row of a

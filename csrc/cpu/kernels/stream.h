@@ -50,7 +50,7 @@ void stream_regions(const Block& block, const Sites& sites) {
 }
 
 void stream_ragged(const Block& block, const Sites& sites) {
-  each_ragged_run(block, sites, [](char* dst, const char* src, i64 bytes) TC_LAMBDA {
+  each_ragged_run(block, sites, 1, [](char* dst, const char* src, i64 bytes) TC_LAMBDA {
     bytes > 1024 ? stream_run(dst, src, bytes, 512) : copy_any(dst, src, bytes);
   });
 }

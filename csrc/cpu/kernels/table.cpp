@@ -54,6 +54,7 @@ constexpr Kernels make_table(std::integer_sequence<int, T...> types) {
   table.splat = splat;
   table.transpose = transpose;
   table.convert = convert;
+  table.ramp = ramp;
   list_shuffles<16>(table.shuffle[0]);
   list_shuffles<64>(table.shuffle[1]);
   (list_type<Type(T)>(table, types), ...);

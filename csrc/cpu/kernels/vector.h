@@ -40,7 +40,6 @@ constexpr int kVectorBytes = 16, kShuffleBytes = 0;
 #endif
 
 constexpr bool kMasksStores = kShuffleBytes == 64;
-constexpr i64 kLineBytes = 64;
 
 #define TC_LAMBDA __attribute__((always_inline))
 
