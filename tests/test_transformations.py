@@ -8,6 +8,7 @@ import pytest
 from support import assert_same, lazy
 
 import mlx_tcopy as tc
+from mlx_tcopy import _core
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -216,3 +217,44 @@ def test_shapeless_compile_checks_each_new_shape():
         IndexError, match=r"dst region \[2, 5\) does not fit axis 0 of size 4"
     ):
         compiled(mx.zeros(4), mx.ones(3))
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize("side", ["src", "dst"])
+@pytest.mark.parametrize("flaw", [None, "gap", "repeat", "outside"])
+def test_gradient_of_regions_that_all_but_tile_an_array(flaw, side, shuffled, threads):
+    _core.use_tiny_thresholds(True)
+    tc.set_num_threads(threads)
+    random = np.random.default_rng(0)
+    sizes = random.integers(1, 4, 700)
+    sizes[0] = sizes[-1] = 2
+    total = int(sizes.sum())
+    starts = np.cumsum(sizes) - sizes
+    if shuffled:
+        order = np.r_[0, 1 + random.permutation(698), 699]
+        starts, sizes = starts[order], sizes[order]
+    origins = {"src": starts.copy(), "dst": starts.copy()}
+    sizes[-1] -= flaw == "gap"
+    origins[side][-1] = {"repeat": 0, "outside": total - 1}.get(flaw, starts[-1])
+
+    cotangent = noise(total, 3)
+    source_of = np.full(total, -1)
+    for src, dst, size in zip(origins["src"], origins["dst"], sizes, strict=True):
+        size = min(size, total - src, total - dst)
+        source_of[dst : dst + size] = range(src, src + size)
+    expected = np.zeros((total, 3), np.float32)
+    np.add.at(expected, source_of[source_of >= 0], np.array(cotangent)[source_of >= 0])
+
+    def move(x):
+        return tc.copy_slices(
+            mx.zeros_like(x),
+            x,
+            src_origin={0: origins["src"]},
+            src_shape={0: sizes},
+            dst_origin={0: origins["dst"]},
+            bounds="clip",
+        )
+
+    mx.eval([cotangent + i for i in range(4)])  # leaves dirty buffers in MLX's cache
+    assert_same(mx.vjp(move, [cotangent], [cotangent])[1][0], expected)

@@ -1,8 +1,10 @@
 #include "cpu/footprint.h"
 
-#include <memory>
+#include <atomic>
 
+#include "cpu/bitmap.h"
 #include "cpu/scanner.h"
+#include "cpu/threads.h"
 #include "plan/lower.h"
 
 namespace tcopy::cpu {
@@ -10,50 +12,6 @@ namespace {
 
 // A view that repeats its elements can have more coordinates than any memory.
 constexpr i64 kMostCells = i64(1) << 36;
-
-// Pages of a large calloc cost nothing until they are touched.
-class Bitmap {
- public:
-  explicit Bitmap(i64 bits)
-      : words_(static_cast<u64*>(std::calloc(bits / 64 + 1, 8)), std::free) {
-    if (!words_) {
-      throw std::bad_alloc();
-    }
-  }
-
-  // Those of bits [begin, begin + count) that were set, folded into a word. Sets them
-  // all if `Set`.
-  template <bool Set>
-  u64 touch(u64 begin, u64 count) {
-    u64 met = 0;
-    for (u64 bit = begin, end = begin + count; bit < end; bit = (bit | 63) + 1) {
-      u64 mask = ~u64(0) >> (64 - std::min<u64>(end - bit, 64)) << bit % 64;
-      u64& word = words_.get()[bit / 64];
-      met |= word & mask;
-      if (Set) {
-        word |= mask;
-      }
-    }
-    return met;
-  }
-
-  // The same for `count` rows of one length, at `base` plus each of `begins`.
-  template <bool Set>
-  u64 touch_each(i64 base, const i64* begins, i64 count, i64 length) {
-    u64 met = 0;
-    for (i64 i = 0; i < count; ++i) {
-      __builtin_prefetch(words_.get() + u64(base + begins[i]) / 64);
-    }
-    for (i64 i = 0; i < count; ++i) {
-      met |= length == 1 ? touch<Set>(base + begins[i], 1)
-                         : touch<Set>(base + begins[i], length);
-    }
-    return met;
-  }
-
- private:
-  std::unique_ptr<u64, void (*)(void*)> words_;
-};
 
 // One side of a copy whose strides count cells of a bitmap. `axes` lists the pairs that
 // have a cell stride, outermost first.
@@ -130,14 +88,20 @@ Stencil stencil_of(const Copy& copy, const Projection& projection, Dims counts,
   return stencil;
 }
 
-// Touches each region's cells. With `stops`, returns true at the first that was set.
+struct Touched {
+  u64 met = 0;  // not 0 where a cell was already set
+  i64 cells = 0;
+};
+
+// Touches the cells of regions [begin, end). With `stops`, it ends soon after the first
+// that was set.
 template <bool Set>
-bool touch_regions(Bitmap& bitmap, const Copy& copy, Tables tables,
-                   const Projection& projection, bool stops) {
+Touched touch_regions(Bitmap& bitmap, const Copy& copy, Tables tables,
+                      const Projection& projection, bool stops, i64 begin, i64 end) {
   const auto& [side, axes] = projection;
   Placer placer(copy, tables);
   if (placer.fixed() >= Placer::kEmpty) {
-    return false;
+    return {};
   }
   Scanner scanner(copy, tables, placer.varying(), 1, 1);
   const i64* starts = side == &Pair::src ? placer.box().src : placer.box().dst;
@@ -151,14 +115,20 @@ bool touch_regions(Bitmap& bitmap, const Copy& copy, Tables tables,
   }
   const int ragged = scanner.ragged();
   const Stencil stencil = stencil_of(copy, projection, whole, ragged);
-  u64 met = 0;
-  auto touch = [&](i64 cell, i64 length) { met |= bitmap.touch<Set>(cell, length); };
-  for (i64 first = 0; first < copy.regions; first += Scanner::kBlock) {
-    const i64 count = std::min(Scanner::kBlock, copy.regions - first);
+  Touched touched;
+  auto touch = [&](i64 cell, i64 length) {
+    touched.met |= bitmap.touch<Set>(cell, length);
+    touched.cells += length;
+  };
+  for (i64 first = begin; first < end && !(touched.met && stops);
+       first += Scanner::kBlock) {
+    const i64 count = std::min(Scanner::kBlock, end - first);
     const bool any_odd = scanner.scan(first, count);
     if (!any_odd && ragged < 0 && !stencil.starts.empty()) {
       for (i64 start : stencil.starts) {
-        met |= bitmap.touch_each<Set>(base + start, cells, count, stencil.length);
+        touched.met |=
+            bitmap.touch_each<Set>(base + start, cells, count, stencil.length);
+        touched.cells += count * stencil.length;
       }
     } else {
       for (i64 i = 0; i < count; ++i) {
@@ -180,67 +150,149 @@ bool touch_regions(Bitmap& bitmap, const Copy& copy, Tables tables,
         }
       }
     }
-    if (met && stops) {
-      return true;
-    }
   }
-  return false;
+  return touched;
 }
 
-// Whether each region begins past the last cell of the one before, as those of a packed
-// batch do. Any other order shows itself within a few regions.
-bool ascend(const Copy& copy, Tables tables, const Projection& projection) {
+// Each thread has a bitmap of its own, so more of them pay only where merging those is
+// less work than the rows are.
+int bitmap_threads(const Copy& copy, const Projection& projection, i64 cells) {
+  constexpr double kRowCostBytes = 24;
+  double rows = copy.regions;
+  for (int p : projection.axes) {
+    const Pair& pair = copy.pairs[p];
+    rows *= p == projection.axes.back() || pair.size.varies() ? 1 : pair.bound();
+  }
+  return std::clamp<double>(rows / (cells / 256 + 1), 1,
+                            threads_for(kRowCostBytes * rows));
+}
+
+// Sets the cells of all regions in `bitmap`.
+Touched mark(Bitmap& bitmap, i64 cells, const Copy& copy, Tables tables,
+             const Projection& projection, bool stops) {
+  const int parts = bitmap_threads(copy, projection, cells);
+  std::vector<Touched> touched(parts);
+  std::vector<std::optional<Bitmap>> others(parts);
+  parallel_ranges(copy.regions, parts, [&](int part, i64 begin, i64 end) {
+    touched[part] =
+        touch_regions<true>(part == 0 ? bitmap : others[part].emplace(cells), copy,
+                            tables, projection, stops, begin, end);
+  });
+  Touched& all = touched[0];
+  for (int part = 1; part < parts && !(all.met && stops); ++part) {
+    all.met |= touched[part].met | bitmap.merge(*others[part]);
+    all.cells += touched[part].cells;
+  }
+  return all;
+}
+
+// Regions of which each begins past the last cell of the one before.
+struct Ascent {
+  i64 first_cell = 0;
+  i64 last_cell = -1;
+  i64 cells = 0;
+};
+
+// Any other order shows itself within a few regions.
+std::optional<Ascent> ascent_of(const Copy& copy, Tables tables,
+                                const Projection& projection, i64 begin, i64 end) {
   const auto& [side, axes] = projection;
   Scanner scanner(copy, tables, motion_of(copy).moving, 1, 1);
   const i64* cells = side == &Pair::src ? scanner.src : scanner.dst;
-  i64 reach = 0, per_size = 0;
+  i64 reach = 0, per_size = 0, unit_cells = 1;
   for (int p : axes) {
     const Axis& axis = copy.pairs[p].*side;
     if (axis.step != 1) {
-      return false;
+      return std::nullopt;
     }
     const bool ragged = p == scanner.ragged();
     reach += ((ragged ? 0 : copy.pairs[p].bound()) - 1) * axis.stride;
     per_size += ragged * axis.stride;
+    unit_cells *= ragged ? 1 : copy.pairs[p].bound();
   }
-  for (i64 first = 0, last_cell = -1; first < copy.regions; first += Scanner::kBlock) {
-    const i64 count = std::min(Scanner::kBlock, copy.regions - first);
+  if (scanner.ragged() >= 0 && per_size == 0) {
+    return std::nullopt;
+  }
+  Ascent ascent;
+  for (i64 first = begin; first < end; first += Scanner::kBlock) {
+    const i64 count = std::min(Scanner::kBlock, end - first);
     if (scanner.scan(first, count)) {
-      return false;
+      return std::nullopt;
     }
     bool rising = true;
+    i64 last_cell = ascent.last_cell, units = 0;
     for (i64 i = 0; i < count; ++i) {
       rising &= cells[i] > last_cell;
       last_cell =
-          std::max(cells[i] - 1,
-                   cells[i] + reach + (per_size ? per_size * scanner.sizes[i] : 0));
+          std::max(cells[i] - 1, cells[i] + reach + per_size * scanner.sizes[i]);
+      units += scanner.sizes[i];
     }
     if (!rising) {
-      return false;
+      return std::nullopt;
     }
+    ascent = {first == begin ? cells[0] : ascent.first_cell, last_cell,
+              ascent.cells + unit_cells * (per_size ? units : count)};
   }
-  return true;
+  return ascent;
+}
+
+// The cells of a batch that ascends throughout, as a packed one does.
+std::optional<i64> ascending_cells(const Copy& copy, Tables tables,
+                                   const Projection& projection) {
+  std::vector<std::optional<Ascent>> parts(
+      std::min<i64>(scan_threads(copy), copy.regions));
+  parallel_ranges(copy.regions, parts.size(), [&](int part, i64 begin, i64 end) {
+    parts[part] = ascent_of(copy, tables, projection, begin, end);
+  });
+  Ascent all;
+  for (const std::optional<Ascent>& part : parts) {
+    if (!part || part->first_cell <= all.last_cell) {
+      return std::nullopt;
+    }
+    all.last_cell = part->last_cell;
+    all.cells += part->cells;
+  }
+  return all.cells;
 }
 
 }  // namespace
 
-bool regions_overlap(const Copy& original, Tables tables, Axis Pair::* side) {
+std::optional<i64> elements_if_apart(const Copy& original, Tables tables,
+                                     Axis Pair::* side) {
+  Placer placer(original, tables);
+  if (placer.fixed() >= Placer::kEmpty) {
+    return 0;
+  }
   Copy copy = without_addresses(original);
   Projection projection{side};
+  i64 cell_elements = 1;
   for (int p = 0; p < std::ssize(copy.pairs); ++p) {
-    if (copy.pairs[p].varies() && (copy.pairs[p].*side).present()) {
+    if (!(copy.pairs[p].*side).present()) {
+      continue;
+    }
+    if (copy.pairs[p].varies()) {
       projection.axes.push_back(p);
+    } else {
+      cell_elements = capped_product(cell_elements, placer.box().count[p]);
     }
   }
-  i64 cells = number_cells(copy, projection);
+  const i64 cells = number_cells(copy, projection);
+  if (cells == 0) {
+    return 0;
+  }
   if (cells > kMostCells) {
-    return true;
+    return std::nullopt;
   }
-  if (ascend(copy, tables, projection)) {
-    return false;
+  std::optional<i64> held = ascending_cells(copy, tables, projection);
+  if (!held) {
+    Bitmap bitmap(cells);
+    const Touched touched = mark(bitmap, cells, copy, tables, projection, true);
+    if (touched.met) {
+      return std::nullopt;
+    }
+    held = touched.cells;
   }
-  Bitmap bitmap(cells);
-  return touch_regions<true>(bitmap, copy, tables, projection, true);
+  return capped_product(*held, cell_elements);
 }
 
 bool reads_meet_writes(const Copy& original, Tables tables) {
@@ -258,9 +310,17 @@ bool reads_meet_writes(const Copy& original, Tables tables) {
     }
   }
   number_cells(copy, read);
-  Bitmap bitmap(number_cells(copy, written));
-  touch_regions<true>(bitmap, copy, tables, written, false);
-  return touch_regions<false>(bitmap, copy, tables, read, true);
+  const i64 cells = number_cells(copy, written);
+  Bitmap bitmap(cells);
+  mark(bitmap, cells, copy, tables, written, false);
+  std::atomic<bool> met = false;
+  parallel_ranges(
+      copy.regions, bitmap_threads(copy, read, 0), [&](int, i64 begin, i64 end) {
+        if (touch_regions<false>(bitmap, copy, tables, read, true, begin, end).met) {
+          met = true;
+        }
+      });
+  return met;
 }
 
 }  // namespace tcopy::cpu

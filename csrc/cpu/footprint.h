@@ -6,8 +6,9 @@
 
 namespace tcopy::cpu {
 
-// Whether two regions share a coordinate on one side.
-bool regions_overlap(const Copy& copy, Tables tables, Axis Pair::* side);
+// How many coordinates the regions hold on one side, unless two regions share one.
+std::optional<i64> elements_if_apart(const Copy& copy, Tables tables,
+                                     Axis Pair::* side);
 
 // Whether a region may read what any region writes. Equal labels on the two sides must
 // be one axis of one array.

@@ -9,12 +9,18 @@
 
 namespace tcopy::cpu {
 
-void map_for_writing(char* zeros, i64 bytes) {
+void NewMemory::zero() const {
+  parallel_ranges(bytes, threads_for(bytes), [this](int, i64 begin, i64 end) {
+    std::fill(data + begin, data + end, char());
+  });
+}
+
+void NewMemory::map_for_writing() const {
   constexpr i64 kPartBytes = 2 << 20;
-  parallel_for(ceil_div(bytes, kPartBytes), threads_for(bytes), [=](i64 part) {
+  parallel_for(ceil_div(bytes, kPartBytes), threads_for(bytes), [this](i64 part) {
     for (i64 i = part * kPartBytes; i < std::min(bytes, (part + 1) * kPartBytes);
          i += 4096) {
-      static_cast<volatile char*>(zeros)[i] = 0;
+      static_cast<volatile char*>(data)[i] = 0;
     }
   });
 }
@@ -37,18 +43,19 @@ void advise_huge_pages(void* data, i64 bytes) {
   }
 }
 
-bool is_untouched(void* data, i64 bytes) {
+NewMemory::NewMemory(char* data, i64 bytes, bool from_malloc)
+    : data(data), bytes(bytes), from_malloc(from_malloc) {
   unsigned char resident;
-  return bytes >= kLargeBytes &&
-         mincore(page_of(static_cast<char*>(data) + bytes / 2), 1, &resident) == 0 &&
-         !(resident & 1);
+  is_untouched = bytes >= kLargeBytes &&
+                 mincore(page_of(data + bytes / 2), 1, &resident) == 0 &&
+                 !(resident & 1);
 }
 
-bool zero_lazily(void* data, i64 bytes) {
-  if (!is_untouched(data, bytes)) {
+bool NewMemory::zero_lazily() const {
+  if (!is_untouched || !from_malloc) {
     return false;
   }
-  char *start = static_cast<char*>(data), *end = start + bytes;
+  char *start = data, *end = start + bytes;
   char *first = page_of(start + (64 << 10)), *last = page_of(end);
   if (madvise(first, last - first, MADV_DONTNEED) != 0) {
     return false;
@@ -60,11 +67,10 @@ bool zero_lazily(void* data, i64 bytes) {
 #else
 void advise_huge_pages(void*, i64) {}
 
-bool is_untouched(void*, i64) {
-  return false;
-}
+NewMemory::NewMemory(char* data, i64 bytes, bool from_malloc)
+    : data(data), bytes(bytes), from_malloc(from_malloc) {}
 
-bool zero_lazily(void*, i64) {
+bool NewMemory::zero_lazily() const {
   return false;
 }
 #endif

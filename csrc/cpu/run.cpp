@@ -1,7 +1,5 @@
 #include "cpu/run.h"
 
-#include <cstring>
-
 #include "cpu/batch.h"
 #include "cpu/footprint.h"
 #include "cpu/overlap.h"
@@ -10,28 +8,41 @@
 namespace tcopy::cpu {
 namespace {
 
-// Whether no two writes meet. Only large or ragged regions repay the test.
-bool are_apart(const Work& work) {
-  return work.splits() && (region_bound(work.copy) >= 1024 || is_ragged(work.copy)) &&
-         !regions_overlap(work.copy, work.tables, &Pair::dst);
+// How many elements are written, if no two writes meet. Only large or ragged regions
+// repay the test.
+std::optional<i64> written_once(const Work& work) {
+  return work.splits() && (region_bound(work.copy) >= 1024 || is_ragged(work.copy))
+             ? elements_if_apart(work.copy, work.tables, &Pair::dst)
+             : std::nullopt;
 }
 
-// `lazy_bytes` of the destination are zeros that have no pages yet.
-std::optional<Fault> run_step(const Step& step, Work work, i64 lazy_bytes) {
+// A sum onto zeros assigns where no two writes meet, and needs the zeros only where it
+// leaves some of the result out.
+void start_from_zeros(Work& work, const NewMemory& result, bool may_assign) {
+  if (may_assign && work.zero_gaps) {
+    work.add = false;
+    return;
+  }
+  const std::optional<i64> written = may_assign ? written_once(work) : std::nullopt;
+  work.add = !written && !(may_assign && writes_once(work.copy));
+  if (written == result.bytes / size_of(work.copy.dst.type)) {
+    return;
+  }
+  if (!result.zero_lazily()) {
+    result.zero();
+  } else if (work.add) {
+    result.map_for_writing();
+  }
+}
+
+std::optional<Fault> run_step(const Step& step, Work work, const NewMemory& result) {
   if (step.may_overlap) {
     return run_overlapping(step, work);
   }
   const bool last_only =
-      step.op == Op::kAddLast && regions_overlap(step.copy, work.tables, &Pair::src);
-  if (step.onto_zeros && !last_only && (writes_once(step.copy) || are_apart(work))) {
-    work.add = false;
-  }
-  if (work.add && work.zero_gaps) {
-    std::memset(
-        work.dst, 0,
-        step.copy.regions * asked_elements(step.copy) * size_of(step.copy.dst.type));
-  } else if (work.add) {
-    map_for_writing(work.dst, lazy_bytes);
+      step.op == Op::kAddLast && !elements_if_apart(step.copy, work.tables, &Pair::src);
+  if (step.onto_zeros) {
+    start_from_zeros(work, result, !last_only);
   }
   return last_only ? run_last_only(step, work) : run_regions(work);
 }
@@ -50,14 +61,13 @@ std::optional<Complaint> run(const Job& job, std::span<char* const> buffers,
         {address(table.memory), table.type, table.region_stride, table.column_stride});
   }
   auto is_zero_fill = [](const Step& step) { return step.src.buffer == kZeroBuffer; };
-  char* const result = buffers[kResultBuffer];
-  const bool untouched = is_untouched(result, job.new_bytes);
-  const bool zeroed = from_malloc && std::ranges::any_of(job.steps, is_zero_fill) &&
-                      zero_lazily(result, job.new_bytes);
+  const NewMemory result(buffers[kResultBuffer], job.new_bytes, from_malloc);
+  const bool skips_zeros = std::ranges::any_of(job.steps, is_zero_fill) &&
+                           (job.steps.back().onto_zeros || result.zero_lazily());
 
   std::optional<Complaint> complaint;
   for (const Step& step : job.steps) {
-    if (zeroed && is_zero_fill(step)) {
+    if (skips_zeros && is_zero_fill(step)) {
       continue;
     }
     const Work work{step.copy,
@@ -66,9 +76,8 @@ std::optional<Complaint> run(const Job& job, std::span<char* const> buffers,
                     address(step.dst),
                     step.op != Op::kAssign,
                     step.zero_gaps,
-                    untouched};
-    if (auto fault = run_step(step, work, zeroed ? job.new_bytes : 0);
-        fault && step.reports) {
+                    result.is_untouched};
+    if (auto fault = run_step(step, work, result); fault && step.reports) {
       complaint = describe(step.copy, *fault);
     }
   }

@@ -8,6 +8,9 @@
 namespace tcopy {
 namespace {
 
+// The margins of rows this short cost more one by one than the whole rows do together.
+constexpr i64 kShortRowBytes = 512;
+
 bool is_dense(const Operand& array, int from) {
   i64 expected = 1;
   for (int d = array.shape.size() - 1; d >= from; --d) {
@@ -286,6 +289,10 @@ class Scheduler {
           return fill;
         };
         i64 begin = placer.box().dst[p], end = begin + placer.box().count[p];
+        const i64 row = result_.shape[d] * result_.strides[d] * size_of(result_.type);
+        if (row < kShortRowBytes && end - begin < result_.shape[d]) {
+          return add(fill);
+        }
         add(narrow(0, begin));
         add(narrow(end, result_.shape[d]));
         narrow(begin, end);
