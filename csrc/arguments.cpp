@@ -317,6 +317,9 @@ void parse_regions(Call& call, const RegionArguments& dst, int dst_rank,
   };
   auto fill_side = [&](SideRequest& side, const Argument& origin,
                        const RegionArguments& given, int rank, const char* name) {
+    if (given.origin.is_none() && given.shape.is_none() && given.step.is_none()) {
+      return;
+    }
     side.axes.resize(rank);
     parser.assign(origin, side.axes, name);
     for (auto [role, object] :

@@ -2,11 +2,10 @@
 
 #include <mlx/backend/cpu/encoder.h>
 
-#include <chrono>
-#include <deque>
-#include <thread>
+#include <array>
 
 #include "backend.h"
+#include "cpu/burst.h"
 #include "cpu/kernels.h"
 #include "cpu/pages.h"
 #include "cpu/run.h"
@@ -32,11 +31,6 @@ void allocate(mx::array& array, mx::Stream) {
                  slack ? -std::uintptr_t(start) % cpu::kLineBytes : 0);
 }
 
-using Clock = std::chrono::steady_clock;
-
-// Copies that are scheduled this close together are a burst.
-constexpr std::chrono::microseconds kBurstGap(6);
-
 struct Scheduled {
   Scheduled(Job work, const std::shared_ptr<Mailbox>& mailbox)
       : job(std::move(work)), ticket(mailbox) {}
@@ -54,36 +48,22 @@ struct Scheduled {
                    Complaint::kFailure});
     }
     ticket.close();
-    // A stream that ran dry would sleep, and waking it costs the scheduling thread more
-    // than a small copy does. So within a burst it waits out the gap to the next one.
-    while (in_burst && !is_followed.load(std::memory_order_relaxed) &&
-           Clock::now() < time + kBurstGap) {
-      std::this_thread::yield();
-    }
+    burst.await_more();
   }
 
   Job job;
   mx::SmallVector<char*> buffers;
   Ticket ticket;
-  Clock::time_point time = Clock::now();
-  bool in_burst = false;
-  std::atomic<bool> is_followed = false;
+  cpu::Burst burst;
 };
 
 void dispatch(std::shared_ptr<Scheduled> scheduled, mx::cpu::CommandEncoder& encoder) {
-  // A job is kept until a later call finds it done. If the stream's thread freed it,
-  // the two threads would share malloc's lock.
-  thread_local std::deque<std::shared_ptr<Scheduled>> recent;
-  scheduled->in_burst =
-      !recent.empty() && scheduled->time < recent.back()->time + kBurstGap;
+  // Jobs are freed here, long after they ran. If the stream's thread freed them, or
+  // this one watched them finish, the two would share malloc's lock and cache lines.
+  thread_local std::array<std::shared_ptr<Scheduled>, 32> recent;
+  thread_local size_t count = 0;
   encoder.dispatch([scheduled] { scheduled->run(); });
-  if (!recent.empty()) {
-    recent.back()->is_followed.store(true, std::memory_order_relaxed);
-  }
-  while (!recent.empty() && (recent.front().use_count() == 1 || recent.size() > 64)) {
-    recent.pop_front();
-  }
-  recent.push_back(std::move(scheduled));
+  recent[count++ % recent.size()] = std::move(scheduled);
 }
 
 void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,

@@ -1,5 +1,7 @@
 #include "mailbox.h"
 
+#include <utility>
+
 #include "plan/message.h"
 
 namespace tcopy {
@@ -68,15 +70,15 @@ std::optional<Complaint> Mailbox::take() {
 }
 
 void Mailbox::wait() const {
-  while (int pending = pending_.load(std::memory_order_acquire)) {
-    pending_.wait(pending);
+  for (u32 closed; (closed = closed_.load(std::memory_order_acquire)) != opened_;) {
+    closed_.wait(closed);
   }
 }
 
 void Ticket::close() {
-  if (auto mailbox = std::move(mailbox_);
-      mailbox && mailbox->pending_.fetch_sub(1) == 1) {
-    mailbox->pending_.notify_all();
+  if (std::exchange(is_open_, false)) {
+    mailbox_->closed_.fetch_add(1);
+    mailbox_->closed_.notify_all();
   }
 }
 

@@ -41,8 +41,10 @@ class Mailbox : public std::enable_shared_from_this<Mailbox> {
   std::mutex mutex_;
   std::vector<Complaint> complaints_;
   i64 unlisted_ = 0;
-  std::atomic<bool> has_mail_ = false;
-  std::atomic<int> pending_ = 0;
+  // Each on a cache line of its own: a stream closes tickets while a caller opens more.
+  alignas(128) std::atomic<bool> has_mail_ = false;
+  alignas(128) std::atomic<u32> opened_ = 0;
+  alignas(128) std::atomic<u32> closed_ = 0;
 };
 
 // NumPy's buffer protocol can swallow an exception, so the mail is taken only when this
@@ -57,9 +59,9 @@ struct RecordedError : std::runtime_error {
 class Ticket {
  public:
   explicit Ticket(std::shared_ptr<Mailbox> mailbox) : mailbox_(std::move(mailbox)) {
-    mailbox_->pending_.fetch_add(1, std::memory_order_relaxed);
+    mailbox_->opened_.fetch_add(1, std::memory_order_relaxed);
   }
-  Ticket(Ticket&&) = default;
+  Ticket(const Ticket&) = delete;
   ~Ticket() { close(); }
 
   void post(Complaint complaint) { mailbox_->post(std::move(complaint)); }
@@ -67,6 +69,7 @@ class Ticket {
 
  private:
   std::shared_ptr<Mailbox> mailbox_;
+  bool is_open_ = true;
 };
 
 // Waits for every thread's copies and takes all mail, that of ended threads too.

@@ -242,7 +242,7 @@ def _quantized_form(
     w: _PlaneType,
     scales: _PlaneType,
     biases: _PlaneType | None = None,
-) -> tuple[tuple[Layout, Layout], tuple[int, ...], str]:
+) -> tuple[tuple[Layout, ...], tuple[int, ...], str]:
     """The layouts of the data and the scales, the logical shape, and the format."""
     (w_shape, w_dtype), (shape, dtype) = w, scales
     if w_dtype != mx.uint32 or bits > 8 or group * bits % 32 or group > 2**20:
@@ -266,7 +266,7 @@ def _quantized_form(
             "biases. Pass all that mx.quantize returned."
         )
     return (
-        (Layout.grouped(group, words), Layout.grouped(group, 1)),
+        (Layout.grouped(group, words), *[Layout.grouped(group, 1)] * 2),
         (*shape[:-1], shape[-1] * group),
         f"quantized with group_size {group}, bits {bits} and {_dtype_name(dtype)} scales",
     )
@@ -294,7 +294,7 @@ class QuantizedView(View):
                 f"[View] global_scale must be one value, not shape {global_scale.shape}."
             )
         group, width = _integer("group_size", group_size, 2), _integer("bits", bits, 1)
-        (data, scale), self._shape, self._format = _quantized_form(group, width, *types)
-        self._operand = list(zip(planes, (data, scale, scale), strict=False))
+        layouts, self._shape, self._format = _quantized_form(group, width, *types)
+        self._operand = list(zip(planes, layouts))  # noqa: B905 (strict= is slow)
         self._dtype, self._global_scale = mx.uint32, global_scale
         self._form = {"group_size": group, "bits": width}

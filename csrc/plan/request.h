@@ -20,7 +20,7 @@ struct AxisRequest {
 
 struct SideRequest {
   View view;
-  std::vector<AxisRequest> axes;
+  std::vector<AxisRequest> axes;  // may be empty where all keep their defaults
   bool operator==(const SideRequest&) const = default;
 };
 

@@ -20,7 +20,10 @@ struct Region {
   Inline<Value, kMaxRank> sizes{};
 
   int rank() const { return axes.size(); }
-  const AxisRequest& given(int i) const { return request.axes[i]; }
+  const AxisRequest& given(int i) const {
+    static constexpr AxisRequest kDefaults;
+    return request.axes.empty() ? kDefaults : request.axes[i];
+  }
 };
 
 class Resolver {
@@ -90,7 +93,7 @@ class Resolver {
     }
     region.axes = std::span(region.layout.axes).subspan(stack);
     if (view.moves_bits() &&
-        (region.axes.empty() || region.request.axes.back().step != 1)) {
+        (region.axes.empty() || region.given(region.rank() - 1).step != 1)) {
       refuse(function_, "The last axis of a packed or quantized ", region.name,
              " must be part of the region and have step 1.");
     }
