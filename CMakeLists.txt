@@ -20,6 +20,5 @@ endif()
 tcopy_add_module(_core ${TCOPY_MODULE_SOURCES} csrc/cpu_backend.cpp ${gpu_sources})
 set_target_properties(_core PROPERTIES INSTALL_RPATH ${own_directory}/../mlx/lib)
 
-file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/_built.py "MLX_VERSION = \"${MLX_VERSION}\"\n")
 install(TARGETS _core LIBRARY DESTINATION mlx_tcopy)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/_built.py DESTINATION mlx_tcopy)
+install(FILES ${CMAKE_BINARY_DIR}/mlx_tcopy/_built.py DESTINATION mlx_tcopy)

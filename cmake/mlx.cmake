@@ -28,6 +28,8 @@ if(NOT MLX_VERSION STREQUAL CMAKE_MATCH_1 OR NOT EXISTS ${mlx_library})
                       "${MLX_VERSION} in ${MLX_HOME}. Let pip isolate the build, as it does by default.")
 endif()
 
+file(WRITE ${CMAKE_BINARY_DIR}/mlx_tcopy/_built.py "MLX_VERSION = \"${MLX_VERSION}\"\n")
+
 add_library(mlx SHARED IMPORTED)
 set_target_properties(mlx PROPERTIES IMPORTED_LOCATION ${mlx_library})
 target_include_directories(mlx INTERFACE ${MLX_HOME}/include)

@@ -28,9 +28,9 @@ struct Argument {
   }
 };
 
-// The built-in types are tested first, which spares most calls this.
+// Integers and arrays, NumPy's too, are spared the lookup.
 bool is_abstract(nb::handle object, const char* kind) {
-  return !PyLong_Check(object.ptr()) && !nb::isinstance<mx::array>(object) &&
+  return !PyIndex_Check(object.ptr()) && !nb::isinstance<mx::array>(object) &&
          nb::isinstance(object, nb::module_::import_("collections.abc").attr(kind));
 }
 

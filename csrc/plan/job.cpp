@@ -262,7 +262,7 @@ class Scheduler {
     };
     const i64 total = job_.new_bytes =
         capped_product(result_.shape) * size_of(result_.type);
-    step.onto_zeros = step.op != Op::kAssign && !task_.target && varies(copy);
+    step.onto_zeros = step.op != Op::kAssign && !task_.target;
     if (!writes_once(copy) || (step.op != Op::kAssign && !step.onto_zeros)) {
       return add(fill);
     }

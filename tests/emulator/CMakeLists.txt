@@ -13,7 +13,6 @@ tcopy_add_module(
 target_include_directories(_core BEFORE PRIVATE . metal cuda)
 target_include_directories(_core SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/mlx)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/mlx_tcopy)
-file(WRITE ${CMAKE_BINARY_DIR}/mlx_tcopy/_built.py "MLX_VERSION = \"${MLX_VERSION}\"\n")
 
 set_property(SOURCE ${TCOPY_SOURCE}/cpu_backend.cpp PROPERTY COMPILE_DEFINITIONS cpu_backend=native_backend)
 set_property(SOURCE ${TCOPY_SOURCE}/metal/backend.cpp PROPERTY COMPILE_DEFINITIONS
