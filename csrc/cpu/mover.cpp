@@ -149,11 +149,9 @@ void Mover::move_in_blocks(const Box& box, int threads) {
   // Each part builds its own pipelines, which takes many blocks to repay.
   const i64 parts = std::min(
       blocks, std::clamp<i64>(blocks / 64, threads, threads == 1 ? 1 : 4 * threads));
-  parallel_for(parts, threads, [&](i64 part) {
+  parallel_ranges(blocks, parts, threads, [&](int, i64 begin, i64 end) {
     Mover mover(work_, mode);
-
-    for (i64 block = blocks * part / parts; block < blocks * (part + 1) / parts;
-         ++block) {
+    for (i64 block = begin; block < end; ++block) {
       if (copy.reshape) {
         mover.move_ranks(box, block * budget, (block + 1) * budget);
         continue;

@@ -266,8 +266,8 @@ void Pipeline::run(const char* src, char* dst, const i64* counts, int threads) c
   }
   const i64 blocks = tiling_.block_count(loops_, counts);
   const i64 parts = std::min<i64>(blocks, 16 * threads);
-  parallel_for(parts, threads, [&](i64 part) {
-    run_blocks(src, dst, counts, blocks * part / parts, blocks * (part + 1) / parts);
+  parallel_ranges(blocks, parts, threads, [&](int, i64 begin, i64 end) {
+    run_blocks(src, dst, counts, begin, end);
     finish();
   });
 }

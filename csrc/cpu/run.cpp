@@ -19,13 +19,12 @@ std::optional<i64> written_once(const Work& work) {
 // A sum onto zeros assigns where no two writes meet, and needs the zeros only where it
 // leaves some of the result out.
 void start_from_zeros(Work& work, const NewMemory& result, bool may_assign) {
-  if (may_assign && work.zero_gaps) {
-    work.add = false;
-    return;
-  }
-  const std::optional<i64> written = may_assign ? written_once(work) : std::nullopt;
-  work.add = !written && !(may_assign && writes_once(work.copy));
-  if (written == result.bytes / size_of(work.copy.dst.type)) {
+  const bool is_stack = may_assign && writes_once(work.copy);
+  const std::optional<i64> written =
+      may_assign && !is_stack ? written_once(work) : std::nullopt;
+  work.add = !is_stack && !written;
+  if ((is_stack && work.zero_gaps) ||
+      written == result.bytes / size_of(work.copy.dst.type)) {
     return;
   }
   if (!result.zero_lazily()) {

@@ -19,13 +19,18 @@ int threads_for(double bytes);
 // task is thrown here.
 void parallel_for(i64 count, int threads, const std::function<void(i64)>& task);
 
-// Runs task(part, begin, end) for `parts` even ranges of [0, count), on as many
-// threads.
+// Runs task(part, begin, end) for `parts` even ranges of [0, count).
 template <typename Task>
-void parallel_ranges(i64 count, int parts, Task task) {
-  parallel_for(parts, parts, [&](i64 part) {
+void parallel_ranges(i64 count, int parts, int threads, Task task) {
+  parallel_for(parts, threads, [&](i64 part) {
     task(part, count * part / parts, count * (part + 1) / parts);
   });
+}
+
+// The same, with one range for each thread.
+template <typename Task>
+void parallel_ranges(i64 count, int threads, Task task) {
+  parallel_ranges(count, threads, threads, task);
 }
 
 // Sizes at which the strategy changes. Tests lower them to reach those paths with

@@ -82,8 +82,7 @@ void add(const Block& block, const Sites& sites) {
   } else if (const Stride inner = block.inner; inner.count > 32 &&
                                                inner.dst_bytes == 0 &&
                                                inner.src_bytes == size_of(T)) {
-    const Block rows{1, block.outer, {1, 0, 0}};
-    each_run(rows, sites, 1, true, [=](char* dst, const char* src) TC_LAMBDA {
+    each_inner_loop(block, sites, [=](char* dst, const char* src) TC_LAMBDA {
       add_total<T>(dst, src, inner.count);
     });
   } else {

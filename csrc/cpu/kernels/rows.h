@@ -49,8 +49,7 @@ void move_short(const Block& block, const Sites& sites) {
     });
   } else if (Piece <= 8 && bytes == Piece && inner.count >= 8) {
     // Four at a time, or the loop costs more than the moves.
-    const Block rows{1, block.outer, {1, 0, 0}};
-    each_run(rows, sites, 1, true, [inner](char* dst, const char* src) TC_LAMBDA {
+    each_inner_loop(block, sites, [inner](char* dst, const char* src) TC_LAMBDA {
 #pragma GCC unroll 4
       for (i64 i = 0; i < inner.count; ++i) {
         copy_bytes<Piece>(dst + i * inner.dst_bytes, src + i * inner.src_bytes);
@@ -132,8 +131,7 @@ void move(const Block& block, const Sites& sites) {
 template <int Bytes>
 void splat_as(const Block& block, const Sites& sites) {
   const i64 count = block.inner.count;
-  const Block rows{1, block.outer, {1, 0, 0}};
-  each_run(rows, sites, 1, true, [count](char* dst, const char* src) TC_LAMBDA {
+  each_inner_loop(block, sites, [count](char* dst, const char* src) TC_LAMBDA {
     if (count * Bytes >= 2048 && __builtin_memcmp(src, src + 1, Bytes - 1) == 0) {
       __builtin_memset(dst, *src, count * Bytes);
       return;

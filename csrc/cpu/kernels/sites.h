@@ -100,5 +100,11 @@ TC_FN void each_run(const Block& block, const Sites& sites, i64 run_bytes,
   });
 }
 
+// Calls body(dst, src) at the start of each inner loop, which the body runs itself.
+template <typename Body>
+TC_FN void each_inner_loop(const Block& block, const Sites& sites, Body body) {
+  each_run({1, block.outer, {1, 0, 0}}, sites, 1, true, body);
+}
+
 }  // namespace
 }  // namespace tcopy::cpu
