@@ -63,6 +63,32 @@ def appends():
         lambda c, i: tc.copy_slice(c, k, dst_origin={2: positions[i]}),
         lambda c, i: mx.slice_update(c, k, positions[i], (2,)),
     )
+    compare(
+        "one-token append, origin computed once",
+        cache,
+        *computed_origins(k, STEPS),
+    )
+    compare(
+        "one-token append, origin computed each time",
+        cache,
+        *computed_origins(k, 1),
+    )
+
+
+def computed_origins(k, uses):
+    """Our step and stock MLX's, with an origin that the same evaluation computes."""
+    start, position = mx.array([0]), None
+
+    def origin(i):
+        nonlocal position
+        if i % uses == 0:
+            position = start + i
+        return position
+
+    return (
+        lambda c, i: tc.copy_slice(c, k, dst_origin={2: origin(i)}),
+        lambda c, i: mx.slice_update(c, k, origin(i), (2,)),
+    )
 
 
 def quantized_appends(tokens):

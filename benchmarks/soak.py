@@ -43,8 +43,7 @@ def main():
         last = total
         if step % 100 == 0:
             with contextlib.suppress(IndexError):
-                mx.eval(tc.read_slice(k, origin={0: blocks[0] + 4}, shape={0: 1}))
-                tc.check()
+                tc.check(tc.read_slice(k, origin={0: blocks[0] + 4}, shape={0: 1}))
         if (step + 1) % (STEPS // 10) == 0:
             mx.synchronize()
             peaks.append(peak_bytes())

@@ -40,7 +40,8 @@ if(APPLE)
   target_link_libraries(mlx INTERFACE objc)
 endif()
 
-set(TCOPY_MODULE_SOURCES arguments bindings evaluate mailbox ops primitive transforms)
+set(TCOPY_MODULE_SOURCES arguments bindings evaluate graph mailbox ops primitive raising tables
+    transform_stage transforms)
 list(TRANSFORM TCOPY_MODULE_SOURCES REPLACE ".+" "${TCOPY_SOURCE}/\\0.cpp")
 
 function(tcopy_add_module name)

@@ -35,18 +35,17 @@ bool is_abstract(nb::handle object, const char* kind) {
 }
 
 bool is_list(nb::handle object) {
-  return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()) ||
-         PyRange_Check(object.ptr()) ||
-         (!PyUnicode_Check(object.ptr()) && is_abstract(object, "Sequence"));
+  PyObject* p = object.ptr();
+  return PyList_Check(p) || PyTuple_Check(p) || PyRange_Check(p) ||
+         (!PyUnicode_Check(p) && !PyBytes_Check(p) && !PyByteArray_Check(p) &&
+          is_abstract(object, "Sequence"));
 }
 
+// A NumPy array with at least one axis. A masked one has no plain values to give.
 bool is_numpy(nb::handle object) {
-  return nb::hasattr(object, "__array_interface__");
-}
-
-std::string quoted(nb::handle object) {
-  std::string full = nb::repr(object).c_str();
-  return full.size() > 60 ? full.substr(0, 57) + "..." : full;
+  return !PyType_Check(object.ptr()) && nb::hasattr(object, "__array_interface__") &&
+         !nb::hasattr(object, "mask") &&
+         nb::cast<int>(nb::getattr(object, "ndim", nb::int_(0))) > 0;
 }
 
 class Parser {
@@ -68,8 +67,7 @@ class Parser {
       parse_whole(argument, object);
     } else if (is_abstract(object, "Mapping")) {
       parse(argument, nb::handle(reinterpret_cast<PyObject*>(&PyDict_Type))(object));
-    } else if (!PyLong_Check(object.ptr()) && is_numpy(object) &&
-               nb::cast<int>(object.attr("ndim")) > 0) {
+    } else if (!PyLong_Check(object.ptr()) && is_numpy(object)) {
       nb::cast<int>(object.attr("ndim")) == 1
           ? parse_sequence(argument, object.attr("tolist")())
           : parse_whole(argument, object);
@@ -130,6 +128,7 @@ class Parser {
     nb::object index;
     if (!PyLong_CheckExact(object.ptr())) {
       if (PyBool_Check(object.ptr()) || nb::isinstance<mx::array>(object) ||
+          nb::hasattr(object, "mask") ||
           !(index = nb::steal(PyNumber_Index(object.ptr()))).is_valid()) {
         PyErr_Clear();
         fail_type(argument,
@@ -201,8 +200,7 @@ class Parser {
 
   Value value_of(Argument& argument, nb::handle entry) {
     if (PyLong_Check(entry.ptr()) ||
-        !(nb::isinstance<mx::array>(entry) || is_list(entry) ||
-          (is_numpy(entry) && nb::cast<int>(entry.attr("ndim")) > 0))) {
+        !(nb::isinstance<mx::array>(entry) || is_list(entry) || is_numpy(entry))) {
       return {integer(argument, entry)};
     }
     mx::array array = table_array(argument, entry);
@@ -247,6 +245,10 @@ class Parser {
           object.attr("astype")(kind == "u" ? "uint64" : "int64", "C")));
     }
     const mx::array array = nb::cast<mx::array>(object);
+    if (array.ndim() > kMaxRank) {
+      fail(argument, " is an array of ", i64(array.ndim()),
+           " axes, but may have 2 at most.");
+    }
     if (mx::issubdtype(array.dtype(), mx::integer)) {
       return array;
     }
@@ -305,6 +307,12 @@ class Parser {
 };
 
 }  // namespace
+
+std::string quoted(nb::handle object) {
+  const nb::str full = nb::repr(object);
+  return nb::len(full) > 60 ? text(nb::str(full[nb::slice(57)]).c_str(), "...")
+                            : full.c_str();
+}
 
 void parse_regions(Call& call, const RegionArguments& dst, int dst_rank,
                    const RegionArguments& src, int src_rank) {

@@ -10,6 +10,9 @@ namespace tcopy {
 
 namespace nb = nanobind;
 
+// An object's repr, cut short if it is long.
+std::string quoted(nb::handle object);
+
 struct RegionArguments {
   nb::handle origin;
   nb::handle shape;

@@ -4,7 +4,7 @@
 #include <mlx/array.h>
 #include <mlx/stream.h>
 
-#include "mailbox.h"
+#include "gpu_watch.h"
 #include "plan/job.h"
 
 namespace tcopy {
@@ -17,14 +17,23 @@ using Buffers = std::vector<mx::array>;
 struct Backend {
   // Gives a row-major array memory, with any contents.
   void (*allocate)(mx::array& array, mx::Stream stream);
-  // Schedules the job, and keeps the buffers from `first_temporary` on alive for it.
+  // Schedules the job, and keeps the buffers from `first_temporary` on alive for it. If
+  // it throws, nothing has been scheduled. A GPU's `watch` is null unless a step
+  // reports.
   void (*run)(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
-              const std::shared_ptr<Mailbox>& mailbox);
-  bool needs_alignment;
+              const std::shared_ptr<GpuWatch>& watch);
+  // Sends on what a GPU stream of this thread has gathered. Null for the CPU.
+  void (*commit)(mx::Stream stream);
+
+  bool is_gpu() const { return commit; }
 };
 
 const Backend& cpu_backend();
 const Backend& gpu_backend();  // Metal on macOS, and CUDA on Linux
+
+inline const Backend& backend_of(mx::Stream stream) {
+  return stream.device == mx::Device::gpu ? gpu_backend() : cpu_backend();
+}
 
 // Whether the host can read an evaluated array without waiting for a device.
 bool is_in_host_memory(const mx::array& array);

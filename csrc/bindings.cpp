@@ -14,12 +14,13 @@
 #include "gpu/launch.h"
 #include "plan/message.h"
 #include "primitive.h"
+#include "raising.h"
+#include "tables.h"
 
 namespace tcopy {
 namespace {
 
 Call begin_call(bool read, bool batch, nb::handle bounds) {
-  Mailbox::of_this_thread()->throw_if_any();
   Call call;
   Request& request = *call.request;
   request.function = read    ? (batch ? "read_slices" : "read_slice")
@@ -57,9 +58,7 @@ struct Plane {
     if (view) {
       side.view = *view;
     }
-    if (array->ndim() > kMaxRank) {
-      shaped(function, *array);  // raises
-    }
+    check_rank(function, *array);
     return side.view.rank(array->ndim());
   }
 
@@ -76,7 +75,7 @@ nb::object each_plane(Call call, nb::handle operand, Operation operation) {
   nb::list results;
   for (size_t i = 0; i < nb::len(operand); ++i) {
     results.append(
-        operation({std::make_shared<Request>(*call.request), call.tables, i == 0}, i));
+        operation({std::make_shared<Request>(*call.request), call.tables}, i));
   }
   return nb::tuple(results);
 }
@@ -89,7 +88,11 @@ mx::Stream stream_of(nb::handle stream) {
              nb::repr(stream).c_str(), ".")
             .c_str());
   }
-  return mx::to_stream(place);
+  const mx::Stream found = mx::to_stream(place);
+  if (backend_of(found).is_gpu()) {
+    raise_earlier_now();
+  }
+  return found;
 }
 
 Transform transform_of(const char* function, nb::handle transform) {
@@ -101,8 +104,24 @@ Transform transform_of(const char* function, nb::handle transform) {
                               nb::inst_name(transform).c_str(), ".")
                              .c_str());
   }
-  return [transform, function](const mx::array& region) {
-    nb::object result = transform(region);
+  return [transform, function](const mx::array& region, bool resized) {
+    nb::object result;
+    try {
+      result = transform(region);
+    } catch (nb::python_error& error) {
+      if (!resized || !error.matches(PyExc_ValueError)) {
+        throw;
+      }
+      const std::string message =
+          text("[", function, "] transform failed on an input of shape ",
+               to_dims(region.shape()),
+               ". That is not the regions' shape where their sizes are arrays, or far "
+               "larger "
+               "than what is kept. An array that varies by position must fit it; or "
+               "apply the "
+               "function to src before the copy.");
+      nb::raise_from(error, PyExc_ValueError, "%s", message.c_str());
+    }
     if (!nb::isinstance<mx::array>(result)) {
       throw nb::type_error(text("[", function,
                                 "] transform must return an mx.array, not ",
@@ -113,8 +132,15 @@ Transform transform_of(const char* function, nb::handle transform) {
   };
 }
 
-bool is_true(nb::handle flag) {
-  return bool(nb::bool_(flag));
+bool flag(const char* function, const char* name, nb::handle value) {
+  // NumPy's bool is named "numpy.bool" or "numpy.bool_".
+  if (!PyBool_Check(value.ptr()) &&
+      !std::string_view(Py_TYPE(value.ptr())->tp_name).starts_with("numpy.bool")) {
+    throw nb::type_error(text("[", function, "] ", name, " must be True or False, not ",
+                              quoted(value), ".")
+                             .c_str());
+  }
+  return bool(nb::bool_(value));
 }
 
 nb::object copy(bool batch, nb::handle dst, nb::handle src, nb::handle veto,
@@ -143,8 +169,9 @@ nb::object copy(bool batch, nb::handle dst, nb::handle src, nb::handle veto,
       source.describe(function, own.request->src);
     }
     return copy_regions(std::move(own), *target.array, *source.array,
-                        transform_of(function, transform), is_true(accumulate),
-                        is_true(inplace), place);
+                        transform_of(function, transform),
+                        flag(function, "accumulate", accumulate),
+                        flag(function, "inplace", inplace), place);
   });
 }
 
@@ -172,32 +199,12 @@ std::optional<std::vector<i64>> view_shape(const View& view, const mx::array& ar
       kMaxRank) {
     refuse("View", "A view has at most ", kMaxRank, " axes.");
   }
+  check_rank("View", array);
   std::vector<i64> shape;
-  for (const Axis& axis : lay_out("View", view, shaped("View", array), 0).axes) {
+  for (const Axis& axis : lay_out("View", view, shaped(array), 0).axes) {
     shape.push_back(axis.extent);
   }
   return view.has_extent() ? std::optional(shape) : std::nullopt;
-}
-
-void check() {
-  const auto& mailbox = Mailbox::of_this_thread();
-  {
-    nb::gil_scoped_release unlocked;
-    mailbox->wait();
-  }
-  mailbox->throw_if_any();
-}
-
-// MLX shares nanobind's state with this module, so this serves mx.eval too.
-void translate_recorded(const std::exception_ptr& pointer, void*) {
-  try {
-    std::rethrow_exception(pointer);
-  } catch (const RecordedError& error) {
-    Complaint complaint = error.mailbox->take().value_or(
-        Complaint{error.what(), Complaint::kOutOfBounds});
-    PyObject* types[] = {PyExc_IndexError, PyExc_ValueError, PyExc_RuntimeError};
-    PyErr_SetString(types[complaint.kind], complaint.message.c_str());
-  }
 }
 
 void bind_views(nb::module_& m) {
@@ -247,13 +254,15 @@ void bind_settings(nb::module_& m) {
 
 NB_MODULE(_core, m) {
   using namespace tcopy;
-  nb::register_exception_translator(translate_recorded);
   const auto any = nb::arg().none();
   m.def("copy", tcopy::copy, nb::arg(), any, any, any, any, any, any, any, any, any,
         any, any, any, any, any);
   m.def("read", tcopy::read, nb::arg(), any, any, any, any, any, any, any);
   m.def("check", check);
-  m.def("take_all_mail", take_all_mail, nb::call_guard<nb::gil_scoped_release>());
+  m.def("start_raising", [](unsigned long main_thread, nb::callable error_type) {
+    start_raising(main_thread, error_type.ptr());
+  });
+  m.def("take_all_mail", take_all_mail);
   m.def("is_readable", [](const mx::array& array) {
     return array.is_available() && is_in_host_memory(array);
   });

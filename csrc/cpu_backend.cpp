@@ -32,26 +32,25 @@ void allocate(mx::array& array, mx::Stream) {
 }
 
 struct Scheduled {
-  Scheduled(Job work, const std::shared_ptr<Mailbox>& mailbox)
-      : job(std::move(work)), ticket(mailbox) {}
+  explicit Scheduled(Job job) : runner(std::move(job)) {}
 
-  void run() {
+  // A task can fail only where malloc has no few kilobytes left. Then the mailbox hears
+  // of it as well as MLX, from which NumPy may take the exception and drop it.
+  void run() try {
     static const bool from_malloc = !mx::is_available(mx::Device::gpu);
-    try {
-      if (auto complaint =
-              cpu::run(job, {buffers.data(), buffers.size()}, from_malloc)) {
-        ticket.post(std::move(*complaint));
-      }
-    } catch (const std::exception& error) {
-      ticket.post({text("[", job.steps.back().copy.function,
-                        "] The copy failed: ", error.what()),
-                   Complaint::kFailure});
+    if (auto complaint = runner.run({buffers.data(), buffers.size()}, from_malloc)) {
+      ticket.post(std::move(*complaint));
     }
     ticket.close();
     burst.await_more();
+  } catch (const std::exception& error) {
+    const std::string message = text("[mlx_tcopy] A copy failed: ", error.what());
+    ticket.post({message, Complaint::kFailure});
+    ticket.close();
+    throw std::runtime_error(message);
   }
 
-  Job job;
+  cpu::Runner runner;
   mx::SmallVector<char*> buffers;
   Ticket ticket;
   cpu::Burst burst;
@@ -67,13 +66,13 @@ void dispatch(std::shared_ptr<Scheduled> scheduled, mx::cpu::CommandEncoder& enc
 }
 
 void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
-         const std::shared_ptr<Mailbox>& mailbox) {
+         const std::shared_ptr<GpuWatch>&) {
   // The task holds no array, or the next copy could not take over this one's result.
-  auto scheduled = std::make_shared<Scheduled>(std::move(job), mailbox);
+  const bool is_kept = job.start == Start::kKept;
+  auto scheduled = std::make_shared<Scheduled>(std::move(job));
   auto& encoder = mx::cpu::get_command_encoder(stream);
   for (size_t i = 0; i < buffers.size(); ++i) {
-    bool is_new =
-        i >= first_temporary || (i == kResultBuffer && !scheduled->job.reuses_target);
+    bool is_new = i >= first_temporary || (i == kResultBuffer && !is_kept);
     scheduled->buffers.push_back(
         is_new ? buffers[i].data<char>()
                : static_cast<char*>(buffers[i].buffer().raw_ptr()));
@@ -87,7 +86,7 @@ void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
 }  // namespace
 
 const Backend& cpu_backend() {
-  static constexpr Backend backend{allocate, run, false};
+  static constexpr Backend backend{allocate, run, nullptr};
   return backend;
 }
 

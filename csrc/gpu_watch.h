@@ -1,5 +1,7 @@
-// Carries a GPU's fault record to the mailbox, from the handler that runs when its work
-// is done.
+// Carries the fault that a GPU found to whoever raises it.
+//
+// An evaluation can return before its completion handlers have run, so one that is to
+// raise its own faults *claims* their watches, and reads the records itself.
 #pragma once
 
 #include "gpu/launch.h"
@@ -9,23 +11,49 @@ namespace tcopy {
 
 class GpuWatch {
  public:
-  GpuWatch(Copy copy, std::shared_ptr<Mailbox> mailbox)
-      : copy_(std::move(copy)), ticket_(std::move(mailbox)) {}
+  explicit GpuWatch(std::shared_ptr<const Plan> plan) : plan_(std::move(plan)) {}
 
-  void finish(const gpu::FaultRecord& record) {
-    if (record.count > 0) {
-      ticket_.post(describe(copy_, {record.region,
-                                    int(record.pair),
-                                    Verdict(record.verdict),
-                                    {record.origin, record.origin_is_unsigned != 0},
-                                    {record.size, record.size_is_unsigned != 0}}));
+  // All before the work is committed. The record must live until finish().
+  void claim() { is_claimed_ = true; }
+  void observe(const gpu::FaultRecord* record) { record_ = record; }
+
+  // For the completion handler.
+  void finish() {
+    std::lock_guard lock(mutex_);
+    if ((found_ = read()) && !is_claimed_) {
+      ticket_.post(*found_);
     }
+    record_ = nullptr;
     ticket_.close();
   }
 
+  // For the claimant. A fault that is not there yet will go to the mailbox.
+  std::optional<Complaint> release() {
+    std::lock_guard lock(mutex_);
+    std::optional<Complaint> found = record_ ? read() : found_;
+    is_claimed_ = found.has_value();
+    return found;
+  }
+
  private:
-  Copy copy_;
+  std::optional<Complaint> read() const {
+    const gpu::FaultRecord& r = *record_;
+    if (r.count == 0) {
+      return std::nullopt;
+    }
+    return describe(plan_->copy, {r.region,
+                                  int(r.pair),
+                                  Verdict(r.verdict),
+                                  {r.origin, r.origin_is_unsigned != 0},
+                                  {r.size, r.size_is_unsigned != 0}});
+  }
+
+  std::shared_ptr<const Plan> plan_;
   Ticket ticket_;
+  std::mutex mutex_;
+  const gpu::FaultRecord* record_ = nullptr;
+  std::optional<Complaint> found_;
+  bool is_claimed_ = false;
 };
 
 }  // namespace tcopy

@@ -1,69 +1,62 @@
 #include "ops.h"
 
+#include "graph.h"
 #include "plan/message.h"
-#include "primitive.h"
+#include "tables.h"
+#include "transform_stage.h"
 
 namespace tcopy {
 namespace {
 
-mx::Dtype dtype_of(const View& view, const mx::array& array) {
-  return view.type ? mx::Dtype(mx::Dtype::Val(*view.type), size_of(*view.type))
-                   : array.dtype();
-}
-
-// MLX refuses float64 arrays on a GPU by itself, but cannot see into a view.
-void refuse_float64_views(const Request& request, mx::Stream stream) {
+// Plans a call, and raises for all that the host can see is wrong with it.
+SharedPlan checked_plan(std::shared_ptr<const Request> request, Route route,
+                        Shapes shapes, const Operands& operands, Recipe& recipe,
+                        mx::Stream stream) {
+  // MLX refuses float64 arrays on a GPU by itself, but cannot see into a view.
   if (stream.device == mx::Device::gpu &&
-      (request.src.view.type == kFloat64 || request.dst.view.type == kFloat64)) {
-    refuse(request.function, "float64 is not supported on the GPU.");
+      (request->src.view.type == kFloat64 || request->dst.view.type == kFloat64)) {
+    refuse(request->function, "float64 is not supported on the GPU.");
+  }
+  auto plan = std::make_shared<Plan>(
+      make_plan(std::move(request), std::move(route), std::move(shapes)));
+  recipe.checked =
+      can_fault(*plan) &&
+      check_tables(plan->copy, HostTables(*plan, operands.tables).at_call());
+  return plan;
+}
+
+// compile merges equal subexpressions, which would give dst's buffer to another array.
+void keep_apart(mx::array array, mx::Stream stream) {
+  for (bool is_view = true; is_view && !array.inputs().empty();) {
+    is_view = is_made_by(
+        array, {"AsStrided", "Broadcast", "Contiguous", "Depends", "ExpandDims",
+                "Flatten", "Reshape", "Slice", "Split", "Squeeze", "StopGradient",
+                "Transpose", "Unflatten", "View"});
+    const mx::array input = array.inputs()[0];
+    replace_input(array, 0, gated(input, std::nullopt, stream));
+    array = input;
   }
 }
 
-void refuse_traced(const char* function, const Operands& operands) {
-  bool traced = std::ranges::any_of(operands.tables, &mx::array::is_tracer);
+void allow_traced_inplace(const char* function, const Operands& operands,
+                          mx::Stream stream) {
+  std::vector<mx::array> arrays;
   for (const auto& array : operands.frames) {
-    traced |= array && array->is_tracer();
+    if (array) {
+      arrays.push_back(*array);
+    }
   }
-  if (traced) {
-    refuse(function,
-           "inplace=True cannot be used under grad, vmap or compile. Drop it: "
-           "dst's buffer is still reused where nothing else holds it.");
+  if (is_differentiated(std::move(arrays))) {
+    refuse(function, kNoInplaceUnderGrad);
   }
-}
-
-// Whether the source regions, stacked, could be far larger than the source.
-bool needs_mirror(const Request& request, const Operands& operands) {
-  std::vector<Shaped> tables;
-  for (const mx::array& table : operands.tables) {
-    tables.push_back(shaped(request.function, table));
+  const mx::array& dst = *operands.frames[kDst];
+  if (!awaits_arguments({dst})) {
+    refuse(
+        function,
+        "inplace=True cannot be used under grad or vmap, and under compile dst must be "
+        "an argument of the function or be computed from one. This dst is captured.");
   }
-  Copy copy = resolve(request, {shaped(request.function, *operands.frames[kDst]),
-                                shaped(request.function, *operands.frames[kSrc]),
-                                {},
-                                tables})
-                  .copy;
-  return std::ranges::any_of(copy.pairs, [](const Pair& pair) {
-    return pair.src.present() &&
-           (pair.size.varies() || pair.size.number / 4 > pair.src.extent);
-  });
-}
-
-// Reads the source regions, transforms them, and makes that the recipe's source.
-void stage_transform(Recipe& recipe, Operands& operands, const Transform& transform,
-                     mx::Stream stream) {
-  const Request& request = *recipe.request;
-  mx::array &dst = *operands.frames[kDst], &src = *operands.frames[kSrc];
-  recipe.route.mirror = needs_mirror(request, operands);
-  mx::array region = apply(
-      {.request = recipe.request,
-       .route = {kSrc, kStage, recipe.route.mirror},
-       .fresh = true,
-       .reports = false,
-       .dtype = dtype_of(request.src.view, src)},
-      {{zeros_shaped_like(dst, dst.dtype(), stream), src}, operands.tables}, stream);
-  operands.frames[kStage] = transform(region);
-  src = zeros_shaped_like(src, src.dtype(), stream);
-  recipe.route.from = kStage;
+  keep_apart(dst, stream);
 }
 
 }  // namespace
@@ -71,32 +64,32 @@ void stage_transform(Recipe& recipe, Operands& operands, const Transform& transf
 mx::array copy_regions(Call call, mx::array dst, mx::array src,
                        const Transform& transform, bool accumulate, bool inplace,
                        mx::Stream stream) {
-  refuse_float64_views(*call.request, stream);
-  Recipe recipe{.request = std::move(call.request),
-                .op = accumulate ? Op::kAdd : Op::kAssign,
-                .inplace = inplace,
-                .reports = call.reports,
-                .dtype = dst.dtype()};
+  const char* function = call.request->function;
+  Recipe recipe{.op = accumulate ? Op::kAdd : Op::kAssign, .inplace = inplace};
   Operands operands{{std::move(dst), std::move(src)}, std::move(call.tables)};
+  SharedPlan plan =
+      checked_plan(std::move(call.request), {}, shapes_of(function, operands), operands,
+                   recipe, stream);
   if (transform) {
-    stage_transform(recipe, operands, transform, stream);
+    plan = stage_transform(*plan, recipe, operands, transform, stream);
   }
-  if (inplace) {
-    refuse_traced(recipe.request->function, operands);
+  if (inplace && is_tracing()) {
+    allow_traced_inplace(function, operands, stream);
   }
-  return apply(std::move(recipe), std::move(operands), stream, true);
+  return apply(std::move(plan), recipe, std::move(operands), stream);
 }
 
 mx::array read_regions(Call call, mx::array src, std::optional<mx::Dtype> dtype,
                        mx::Stream stream) {
-  refuse_float64_views(*call.request, stream);
-  const mx::Dtype result_type = dtype.value_or(dtype_of(call.request->src.view, src));
-  return apply({.request = std::move(call.request),
-                .route = {kSrc, kStage},
-                .fresh = true,
-                .reports = call.reports,
-                .dtype = result_type},
-               {{std::nullopt, std::move(src)}, std::move(call.tables)}, stream, true);
+  Recipe recipe{.fresh = true};
+  Operands operands{{std::nullopt, std::move(src)}, std::move(call.tables)};
+  Shapes shapes = shapes_of(call.request->function, operands);
+  shapes.frames[kStage].type =
+      dtype ? type_of(*dtype)
+            : call.request->src.view.type.value_or(shapes.frames[kSrc].type);
+  SharedPlan plan = checked_plan(std::move(call.request), {kSrc, kStage},
+                                 std::move(shapes), operands, recipe, stream);
+  return apply(std::move(plan), recipe, std::move(operands), stream);
 }
 
 }  // namespace tcopy

@@ -16,11 +16,10 @@ namespace mx = mlx::core;
 struct Call {
   std::shared_ptr<Request> request = std::make_shared<Request>();
   std::vector<mx::array> tables;
-  // Of the planes of a quantized copy, only the first reports a bad region.
-  bool reports = true;
 };
 
-using Transform = std::function<mx::array(const mx::array&)>;
+// Gets the source regions, and whether they are padded or cut to another shape.
+using Transform = std::function<mx::array(const mx::array&, bool resized)>;
 
 mx::array copy_regions(Call call, mx::array dst, mx::array src,
                        const Transform& transform, bool accumulate, bool inplace,

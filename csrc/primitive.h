@@ -8,52 +8,56 @@
 #include <optional>
 
 #include "backend.h"
-#include "plan/prepare.h"
 
 namespace tcopy {
 
+using SharedPlan = std::shared_ptr<const Plan>;
+
 struct Recipe {
-  std::shared_ptr<const Request> request;
-  Route route{};
   Op op = Op::kAssign;
-  bool fresh = false;  // the result starts as zeros; its frame gives only a shape
+  bool fresh =
+      false;  // the result starts as zeros, and not as the frame that is written
   bool inplace = false;
-  bool reports = true;
-  mx::Dtype dtype = mx::float32;  // of the result
+  bool widens = false;   // sums in a half type are taken in float32
+  bool checked = false;  // the tables are constants, and were checked at the call
 
   bool operator==(const Recipe&) const = default;
 };
 
-// An array for each frame in use, bar a stage that is being written.
+// The frames that are read or written. The plan has the shapes of the others, except
+// under a shapeless compile, where they come from arrays here (see shape_only()).
 using Frames = std::array<std::optional<mx::array>, kFrameCount>;
 
 struct Operands {
   Frames frames;
   std::vector<mx::array> tables;
+  std::optional<mx::array>
+      constant{};  // one element, in place of the frame that is read
 };
 
-// What the primitive keeps of a Prepared. Small enough for malloc's fast path.
-struct Resolution {
-  Copy copy;
-  mx::Shape levels;
-  mx::Shape shape;
-};
+inline constexpr const char* kNoInplaceUnderGrad =
+    "inplace=True cannot be used under grad or vmap. Drop it: dst's buffer is still "
+    "reused where nothing else holds it.";
 
-Type type_of(mx::Dtype dtype);
-Shaped shaped(const char* function, const mx::array& array);
+mx::Dtype dtype_of(Type type);
+void check_rank(const char* function, const mx::array& array, size_t extra_axes = 0);
 
-// Adds the primitive to the graph. With `checks_tables`, tables that the host can read
-// now are checked now.
-mx::array apply(Recipe recipe, Operands operands, mx::Stream stream,
-                bool checks_tables = false);
+// `shapes`, with those of the given arrays in their places.
+Shapes shapes_of(const char* function, const Operands& operands, Shapes shapes = {});
+
+// What stands for an array whose values are not needed.
+std::optional<mx::array> shape_only(const mx::array& array, mx::Stream stream);
+
+// Adds the primitive to the graph.
+mx::array apply(SharedPlan plan, Recipe recipe, Operands operands, mx::Stream stream);
 
 class CopyRegions : public mx::UnaryPrimitive {
  public:
-  // The input that stands for each frame, or -1. The tables come last.
-  using Slots = std::array<int, kFrameCount>;
+  // The input that stands for each frame and for the constant, or -1. Tables come last.
+  static constexpr int kConstant = kFrameCount;
+  using Slots = std::array<int, kFrameCount + 1>;
 
-  CopyRegions(mx::Stream stream, Recipe recipe, Slots slots,
-              const std::vector<mx::array>& inputs);
+  CopyRegions(mx::Stream stream, SharedPlan plan, Recipe recipe, Slots slots);
 
   void eval_cpu(const std::vector<mx::array>& inputs, mx::array& out) override {
     evaluate(inputs, out, cpu_backend());
@@ -76,34 +80,33 @@ class CopyRegions : public mx::UnaryPrimitive {
   bool is_equivalent(const mx::Primitive& other) const override;
   std::vector<mx::Shape> output_shapes(const std::vector<mx::array>& inputs) override;
 
-  const Resolution& prepared() const { return prepared_; }
-
  private:
-  Resolution resolve_for(const std::vector<mx::array>& inputs) const;
   // The primitive outlives its first shapes under a shapeless compile.
-  const Resolution& prepared_for(const std::vector<mx::array>& inputs,
-                                 std::optional<Resolution>& storage) const;
+  SharedPlan plan_for(const std::vector<mx::array>& inputs) const;
   void evaluate(const std::vector<mx::array>& inputs, mx::array& out,
                 const Backend& backend);
+  bool has_written(const mx::array& target);
 
-  size_t first_table(const std::vector<mx::array>& inputs) const {
-    return inputs.size() - recipe_.request->tables.size();
+  std::span<const mx::array> tables_of(const std::vector<mx::array>& inputs) const {
+    return std::span(inputs).last(plan_->shapes.tables.size());
   }
-  Operands with_shapes(const std::vector<mx::array>& inputs, Frames given);
+  // The inputs that are read and written, or -1.
+  int source_slot() const {
+    return slots_[kConstant] < 0 ? slots_[plan_->route.from] : -1;
+  }
+  int target_slot() const { return recipe_.fresh ? -1 : slots_[plan_->route.to]; }
+  Operands operands_of(const std::vector<mx::array>& inputs) const;
+  Operands derived_operands(const std::vector<mx::array>& primals, Frames given,
+                            Frame from);
+  void refuse_inplace() const;
   void refuse_opaque_views() const;
-  mx::array source_gradient(const std::vector<mx::array>& primals,
-                            const mx::array& cotangent,
-                            const std::optional<mx::array>& onto);
 
+  SharedPlan plan_;
   Recipe recipe_;
   Slots slots_;
-  std::shared_ptr<Mailbox> mailbox_;
-  mx::SmallVector<i32, 24> input_shapes_;  // end to end
-  Resolution prepared_;
+  // compile runs the primitives of a lazy array that it captures on every call. An
+  // in-place one that was made outside it keeps the buffers that it has written.
+  std::optional<std::vector<std::weak_ptr<mx::array::Data>>> written_;
 };
-
-// Zeros that take no memory and do not depend on `array`, except for its shape under a
-// shapeless compile.
-mx::array zeros_shaped_like(const mx::array& array, mx::Dtype dtype, mx::Stream stream);
 
 }  // namespace tcopy

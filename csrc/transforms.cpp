@@ -1,7 +1,8 @@
-// jvp, vjp and vmap. Each is the primitive again, with another recipe.
+// jvp, vjp and vmap. Each is the primitive again, with another plan or recipe.
 
 #include <mlx/ops.h>
 
+#include "graph.h"
 #include "plan/message.h"
 #include "primitive.h"
 
@@ -22,8 +23,14 @@ mx::array sum_shared_levels(mx::array gradient, const mx::array& primal, int lev
 
 }  // namespace
 
+void CopyRegions::refuse_inplace() const {
+  if (recipe_.inplace) {
+    refuse(plan_->copy.function, kNoInplaceUnderGrad);
+  }
+}
+
 void CopyRegions::refuse_opaque_views() const {
-  const Request& request = *recipe_.request;
+  const Request& request = *plan_->request;
   for (const View* view : {&request.src.view, &request.dst.view}) {
     if (view->type || view->moves_bits()) {
       refuse(request.function,
@@ -33,15 +40,19 @@ void CopyRegions::refuse_opaque_views() const {
   }
 }
 
-// The given frames, and zeros in the others, so that they keep no primal alive.
-Operands CopyRegions::with_shapes(const std::vector<mx::array>& inputs, Frames given) {
-  Operands operands{std::move(given),
-                    {inputs.begin() + first_table(inputs), inputs.end()}};
+// The given frames, with zeros for `from` if that is not among them. They keep no
+// primal alive.
+Operands CopyRegions::derived_operands(const std::vector<mx::array>& primals,
+                                       Frames given, Frame from) {
+  Operands operands = operands_of(primals);
+  operands.constant.reset();
+  if (!given[from]) {
+    operands.constant =
+        mx::array(0, dtype_of(plan_->shapes.frames[plan_->route.to].type));
+  }
   for (int frame = 0; frame < kFrameCount; ++frame) {
-    if (slots_[frame] >= 0 && !operands.frames[frame]) {
-      const mx::array& input = inputs[slots_[frame]];
-      operands.frames[frame] = zeros_shaped_like(input, input.dtype(), stream());
-    }
+    auto& array = operands.frames[frame];
+    array = given[frame] || !array ? given[frame] : shape_only(*array, stream());
   }
   return operands;
 }
@@ -49,81 +60,72 @@ Operands CopyRegions::with_shapes(const std::vector<mx::array>& inputs, Frames g
 std::vector<mx::array> CopyRegions::jvp(const std::vector<mx::array>& primals,
                                         const std::vector<mx::array>& tangents,
                                         const std::vector<int>& argnums) {
-  refuse_opaque_views();
+  refuse_inplace();
+  const Route& route = plan_->route;
   Frames frames;
   Recipe recipe = recipe_;
   recipe.fresh = true;
   for (size_t i = 0; i < argnums.size(); ++i) {
     mx::array tangent = mx::astype(tangents[i], primals[argnums[i]].dtype(), stream());
-    if (argnums[i] == slots_[recipe.route.from]) {
-      frames[recipe.route.from] = tangent;
+    if (argnums[i] == source_slot()) {
+      frames[route.from] = tangent;
     }
-    if (argnums[i] == slots_[recipe.route.to] && !recipe_.fresh) {
-      frames[recipe.route.to] = tangent;
+    if (argnums[i] == target_slot()) {
+      frames[route.to] = tangent;
       recipe.fresh = false;
     }
   }
-  return {apply(std::move(recipe), with_shapes(primals, std::move(frames)), stream())};
-}
-
-// Adds the source's gradient to `onto`, or to zeros.
-mx::array CopyRegions::source_gradient(const std::vector<mx::array>& primals,
-                                       const mx::array& cotangent,
-                                       const std::optional<mx::array>& onto) {
-  const mx::array& source = primals[slots_[recipe_.route.from]];
-  Recipe recipe = recipe_;
-  std::swap(recipe.route.from, recipe.route.to);
-  recipe.fresh = !onto;
-  recipe.op = recipe_.op == Op::kAssign ? Op::kAddLast
-              : recipe_.op == Op::kAdd  ? Op::kAdd
-                                        : Op::kAssign;
-
-  // A half type stops counting after a few hundred terms, so sums are taken in float32.
-  const Copy& copy = prepared_.copy;
-  bool is_half = source.dtype() == mx::float16 || source.dtype() == mx::bfloat16;
-  bool sums = broadcasts(copy) || recipe_.request->fill ||
-              (recipe_.request->stack && !is_stacked(copy, &Pair::src));
-  recipe.dtype = is_half && sums ? mx::float32 : source.dtype();
-
-  Frames frames;
-  frames[recipe.route.from] = cotangent;
-  frames[recipe.route.to] = onto ? mx::astype(*onto, recipe.dtype, stream())
-                                 : zeros_shaped_like(source, recipe.dtype, stream());
-  Operands operands = with_shapes(primals, std::move(frames));
-  if (recipe.route.to == kStage) {
-    operands.frames[kStage].reset();
-  }
-  return mx::astype(apply(std::move(recipe), std::move(operands), stream()),
-                    source.dtype(), stream());
+  refuse_opaque_views();
+  return {apply(plan_for(primals), recipe,
+                derived_operands(primals, frames, route.from), stream())};
 }
 
 std::vector<mx::array> CopyRegions::vjp(const std::vector<mx::array>& primals,
                                         const std::vector<mx::array>& cotangents,
                                         const std::vector<int>& argnums,
-                                        const std::vector<mx::array>&) {
+                                        const std::vector<mx::array>& outputs) {
+  refuse_inplace();
   refuse_opaque_views();
-  const mx::array cotangent = mx::astype(cotangents[0], recipe_.dtype, stream());
+  const SharedPlan plan = plan_for(primals);
+  const Frame from = plan->route.from, to = plan->route.to;
+  const mx::array cotangent = mx::astype(cotangents[0], outputs[0].dtype(), stream());
+  auto run = [&](Plan derived, Recipe recipe, Frames frames) {
+    // A cotangent has every vmap level in full, and so has a gradient that is added to.
+    for (int frame = 0; frame < kFrameCount; ++frame) {
+      if (frames[frame]) {
+        std::ranges::copy(plan->levels, derived.shapes.frames[frame].shape.begin());
+      }
+    }
+    recipe.checked = recipe_.checked;
+    Operands operands =
+        derived_operands(primals, std::move(frames), derived.route.from);
+    return apply(std::make_shared<Plan>(std::move(derived)), recipe,
+                 std::move(operands), stream());
+  };
+
   std::vector<mx::array> gradients;
   for (int arg : argnums) {
     std::optional<mx::array> gradient;
-    if (arg == slots_[recipe_.route.to] && !recipe_.fresh) {
-      gradient = cotangent;
-      if (recipe_.op == Op::kAssign) {
-        // What was overwritten has no effect: write zeros over the same regions.
-        Frames frames;
-        frames[recipe_.route.to] = cotangent;
-        gradient = apply(recipe_, with_shapes(primals, std::move(frames)), stream());
-      }
+    Frames frames;
+    frames[to] = cotangent;
+    if (arg == target_slot()) {
+      // What was overwritten has no effect: write zeros over the same regions.
+      gradient = recipe_.op == Op::kAssign ? run(*plan, {}, frames) : cotangent;
     }
-    if (arg == slots_[recipe_.route.from]) {
+    if (arg == source_slot()) {
       // A stage can only be written afresh.
-      bool fuses = recipe_.route.from != kStage;
-      mx::array part =
-          source_gradient(primals, cotangent, fuses ? gradient : std::nullopt);
-      gradient = gradient && !fuses ? mx::add(*gradient, part, stream()) : part;
+      frames[from] = from == kStage ? std::nullopt : gradient;
+      const Op op = recipe_.op == Op::kAssign ? Op::kAddLast
+                    : recipe_.op == Op::kAdd  ? Op::kAdd
+                                              : Op::kAssign;
+      // A half type stops counting after a few hundred terms.
+      const mx::array part =
+          run(transposed(*plan), {.op = op, .fresh = !frames[from], .widens = true},
+              frames);
+      gradient = gradient && !frames[from] ? mx::add(*gradient, part, stream()) : part;
     }
     gradients.push_back(gradient ? sum_shared_levels(*gradient, primals[arg],
-                                                     recipe_.request->levels, stream())
+                                                     plan->levels.size(), stream())
                                  : mx::zeros_like(primals[arg], stream()));
   }
   return gradients;
@@ -131,25 +133,19 @@ std::vector<mx::array> CopyRegions::vjp(const std::vector<mx::array>& primals,
 
 std::pair<std::vector<mx::array>, std::vector<int>> CopyRegions::vmap(
     const std::vector<mx::array>& inputs, const std::vector<int>& axes) {
-  auto leading = [&](size_t i) {
-    return axes[i] < 0 ? mx::expand_dims(inputs[i], 0, stream())
-                       : mx::moveaxis(inputs[i], axes[i], 0, stream());
-  };
-  std::vector<mx::array> moved;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    moved.push_back(leading(i));
-  }
-  Operands operands{{}, {moved.begin() + first_table(inputs), moved.end()}};
-  for (int frame = 0; frame < kFrameCount; ++frame) {
-    if (slots_[frame] >= 0) {
-      operands.frames[frame] = moved[slots_[frame]];
-    }
-  }
-  auto request = std::make_shared<Request>(*recipe_.request);
+  refuse_inplace();
+  auto request = std::make_shared<Request>(*plan_->request);
   ++request->levels;
-  Recipe recipe = recipe_;
-  recipe.request = std::move(request);
-  return {{apply(std::move(recipe), std::move(operands), stream())}, {0}};
+  Operands operands = operands_of(mapped_first(inputs, axes, stream()));
+  Shapes shapes = plan_->shapes;
+  for (Shaped& frame : shapes.frames) {
+    frame.shape.push_back(1);
+    std::rotate(frame.shape.begin(), frame.shape.end() - 1, frame.shape.end());
+  }
+  shapes = shapes_of(request->function, operands, std::move(shapes));
+  auto plan = std::make_shared<Plan>(
+      make_plan(std::move(request), plan_->route, std::move(shapes)));
+  return {{apply(std::move(plan), recipe_, std::move(operands), stream())}, {0}};
 }
 
 }  // namespace tcopy

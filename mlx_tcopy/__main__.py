@@ -96,14 +96,11 @@ def _run(
 
 
 def _catches_a_late_offset() -> bool:
-    result = tc.copy_slice(
-        mx.zeros((4, 4)), mx.ones((2, 2)), dst_origin=mx.array([0, 2]) + 1
-    )
-    untouched = not result.any()
+    late = mx.array([0, 2]) + 1
     try:
-        tc.check()
+        tc.check(tc.copy_slice(mx.zeros((4, 4)), mx.ones((2, 2)), dst_origin=late))
     except IndexError:
-        return untouched
+        return True
     return False
 
 

@@ -55,7 +55,7 @@ def _scale_text(scale: mx.array | float | None) -> str:
 
 def _scalar(value: Any) -> Any:
     """A Python or NumPy scalar as a Python one; anything else as None."""
-    if isinstance(value, mx.array | View):
+    if isinstance(value, mx.array | View) or hasattr(value, "mask"):
         return None
     if getattr(value, "shape", None) == () and hasattr(value, "item"):
         return value.item()
@@ -74,15 +74,34 @@ def _fill(function: str, value: Any, dtype: mx.Dtype, stream: Any) -> mx.array:
     return mx.full((), value, dtype, stream=stream)
 
 
+def _own_dtype(value: Any, dtype: mx.Dtype) -> mx.Dtype:
+    """The type in which a scalar is transformed: its own kind, and no narrower than dst's."""
+    if isinstance(value, bool):
+        return mx.bool_
+    if isinstance(value, int):
+        return mx.uint64 if dtype == mx.uint64 and value >= 0 else mx.int64
+    if isinstance(value, complex):
+        return mx.complex64
+    return mx.float64 if dtype == mx.float64 else mx.float32
+
+
 def for_copy(
-    function: str, dst: mx.array | View, src: object, computes: bool, stream: Any
+    function: str,
+    dst: mx.array | View,
+    src: object,
+    transform: object,
+    accumulate: object,
+    stream: Any,
 ) -> tuple[_core.Operand, _core.Operand, mx.array | None]:
     """The destination, the source, and an array that forbids the copy unless it is 0."""
     target, dst_format = _unwrap(function, "dst", dst)
     if (scalar := _scalar(src)) is not None:
-        src, computes = _fill(function, scalar, dst.dtype, stream), True
+        dtype = dst.dtype if transform is None else _own_dtype(scalar, dst.dtype)
+        src = _fill(function, scalar, dtype, stream)
     source, src_format = _unwrap(function, "src", src)
-    if computes and (dst_format or src_format):
+    if (dst_format or src_format) and (
+        scalar is not None or transform is not None or accumulate
+    ):
         raise ValueError(
             f"[{function}] Packed and quantized views move bits and nothing else: "
             "no fill, transform or accumulate."

@@ -107,7 +107,7 @@ def copy_slice(
         accumulate: Add to ``dst`` instead of replacing.
         bounds: ``"raise"`` an ``IndexError`` for a region that does not fit, or
             ``"clip"`` it to what lies inside both arrays.
-        inplace: Write into ``dst``'s buffer whoever else holds it.
+        inplace: Write into ``dst``'s buffer whoever else holds it. Not under grad or vmap.
         stream: The stream or device to run on.
 
     >>> cache = mx.zeros((2, 4), mx.int32)
@@ -117,9 +117,7 @@ def copy_slice(
     target, source, veto = (
         (dst, src, None)
         if type(dst) is type(src) is mx.array
-        else _operands.for_copy(
-            "copy_slice", dst, src, transform is not None or accumulate, stream
-        )
+        else _operands.for_copy("copy_slice", dst, src, transform, accumulate, stream)
     )
     return _core.copy(
         False,
@@ -180,9 +178,7 @@ def copy_slices(
     target, source, veto = (
         (dst, src, None)
         if type(dst) is type(src) is mx.array
-        else _operands.for_copy(
-            "copy_slices", dst, src, transform is not None or accumulate, stream
-        )
+        else _operands.for_copy("copy_slices", dst, src, transform, accumulate, stream)
     )
     return _core.copy(
         True,

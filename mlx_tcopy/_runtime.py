@@ -4,26 +4,40 @@ import atexit
 import operator
 import os
 import sys
+import threading
+from collections.abc import Iterator
+
+import mlx.core as mx
 
 from . import _core
 
 _MOST_THREADS = 1024
 
 
-def check() -> None:
-    """Wait for this thread's scheduled copies, then raise what they recorded.
+def check(*trees: object) -> None:
+    """Evaluate the arrays in ``trees``, and raise the errors of this thread's copies.
 
-    A region whose origin or size is only known when the copy runs is skipped if it
-    does not fit, and its ``IndexError`` is raised later. Copies that have not been
-    evaluated are not run.
+    On a CPU stream, a bad origin or size fails the evaluation that needs the copy. A GPU
+    is not stalled for that: it skips the region, and unless a blocking evaluation on the
+    main thread raises the error, it waits for this call.
+
+    Args:
+        trees: Arrays, or lists, tuples and dicts of them, as ``mx.eval`` takes.
 
     >>> late = mx.array(3) + 4
-    >>> mx.eval(tc.copy_slice(mx.zeros(8), mx.ones(2), dst_origin={0: late}))
-    >>> tc.check()
+    >>> tc.check(tc.copy_slice(mx.zeros(8), mx.ones(2), dst_origin={0: late}))
     Traceback (most recent call last):
     IndexError: [copy_slice] dst region [7, 9) does not fit axis 0 of size 8.
     """
-    _core.check()
+    _core.check(list(_arrays(trees)))
+
+
+def _arrays(tree: object) -> Iterator[mx.array]:
+    if isinstance(tree, mx.array):
+        yield tree
+    elif isinstance(tree, dict | list | tuple):
+        for branch in dict.values(tree) if isinstance(tree, dict) else tree:
+            yield from _arrays(branch)
 
 
 def get_num_threads() -> int:
@@ -48,6 +62,16 @@ def set_num_threads(count: int) -> None:
             f"[set_num_threads] The count must be from 1 to {_MOST_THREADS}, not {count}."
         )
     _core.set_thread_count(operator.index(count))
+
+
+def _error_type(message: str) -> type[Exception]:
+    """Python raises only classes in a thread, so this one makes the error to raise."""
+    return type(
+        "RuntimeError", (RuntimeError,), {"__new__": lambda _: RuntimeError(message)}
+    )
+
+
+_core.start_raising(threading.main_thread().ident, _error_type)
 
 
 @atexit.register

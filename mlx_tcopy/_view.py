@@ -19,7 +19,11 @@ _Integers = Iterable[SupportsIndex] | SupportsIndex
 def _integer(name: str, value: Any, least: int = -(2**63)) -> int:
     number: int = value
     if type(value) is not int:
-        if isinstance(value, bool | mx.array) or not hasattr(value, "__index__"):
+        if (
+            isinstance(value, bool | type | mx.array)
+            or hasattr(value, "mask")
+            or not hasattr(value, "__index__")
+        ):
             raise TypeError(f"[View] {name} takes host integers, not {value!r}.")
         number = operator.index(value)
     if not -(2**63) <= number < 2**63:
@@ -32,7 +36,7 @@ def _integer(name: str, value: Any, least: int = -(2**63)) -> int:
 def _integers(name: str, values: _Integers | None) -> tuple[int, ...] | None:
     if values is None:
         return None
-    if isinstance(values, Iterable):
+    if isinstance(values, Iterable) and not isinstance(values, bytes | bytearray):
         return tuple([_integer(name, value) for value in values])
     return (_integer(name, values),)
 
@@ -78,7 +82,7 @@ class View:
     (128, 64)
     """
 
-    __slots__ = ("_dtype", "_form", "_format", "_operand", "_shape")
+    __slots__ = ("_array", "_dtype", "_form", "_format", "_layout", "_operand")
     _operand: _core.Operand
     _format: (
         str | None
@@ -97,49 +101,47 @@ class View:
         element = _element_type(a, dtype)
         steps, counts = _integers("strides", strides), _integers("tiling", tiling)
         first = _integer("offset", offset)
+        other = None if element == a.dtype else element
         layout = Layout.strided(
-            _integers("shape", shape),
-            steps,
-            first,
-            None if element == a.dtype else element,
-            counts or (),
+            _integers("shape", shape), steps, first, other, counts or ()
         )
-        self._set(a, layout, element, None, strides=steps, offset=first, tiling=counts)
-        if counts == () and self._shape != ():
+        self._set(a, layout, other, None, strides=steps, offset=first, tiling=counts)
+        if counts == () and self.shape != ():
             raise ValueError("[View] The tiling () does not fit a view that has axes.")
 
     def _set(
         self,
         a: mx.array,
         layout: Layout,
-        dtype: mx.Dtype,
+        dtype: mx.Dtype | None,
         bit_format: str | None,
         /,
         **form: object,
     ) -> None:
-        shape = layout.shape_over(a)
-        self._operand, self._dtype, self._format = (a, layout), dtype, bit_format
-        self._shape = None if shape is None else tuple(shape)
-        self._form = form
+        layout.shape_over(a)  # raises unless the view fits
+        self._array, self._layout, self._operand = a, layout, (a, layout)
+        self._dtype, self._format, self._form = dtype, bit_format, form
 
     @property
     def shape(self) -> tuple[int, ...] | None:
         """The logical shape, or ``None`` for a view without an extent."""
-        return self._shape
+        # Not stored, because `a += b` can give the array another shape and dtype.
+        shape = self._layout.shape_over(self._array)
+        return None if shape is None else tuple(shape)
 
     @property
     def size(self) -> int | None:
         """The number of logical elements, or ``None`` for a view without an extent."""
-        return None if self._shape is None else math.prod(self._shape)
+        return None if (shape := self.shape) is None else math.prod(shape)
 
     @property
     def dtype(self) -> mx.Dtype:
         """The element type; for a packed or quantized view, that of its storage."""
-        return self._dtype
+        return self._array.dtype if self._dtype is None else self._dtype
 
     def __repr__(self) -> str:
         form = "".join(f", {key}={value}" for key, value in self._form.items() if value)
-        return f"View(shape={self._shape}, dtype={_dtype_name(self._dtype)}{form})"
+        return f"View(shape={self.shape}, dtype={_dtype_name(self.dtype)}{form})"
 
     @staticmethod
     def matrix(
@@ -203,7 +205,7 @@ class View:
             )
         view = View.__new__(View)
         view._set(
-            a, Layout.packed(width), a.dtype, f"packed with bits {width}", bits=width
+            a, Layout.packed(width), None, f"packed with bits {width}", bits=width
         )
         return view
 
@@ -242,8 +244,8 @@ def _quantized_form(
     w: _PlaneType,
     scales: _PlaneType,
     biases: _PlaneType | None = None,
-) -> tuple[tuple[Layout, ...], tuple[int, ...], str]:
-    """The layouts of the data and the scales, the logical shape, and the format."""
+) -> tuple[tuple[Layout, ...], str]:
+    """The layouts of the data and the scales, and the format."""
     (w_shape, w_dtype), (shape, dtype) = w, scales
     if w_dtype != mx.uint32 or bits > 8 or group * bits % 32 or group > 2**20:
         raise ValueError(
@@ -267,7 +269,6 @@ def _quantized_form(
         )
     return (
         (Layout.grouped(group, words), *[Layout.grouped(group, 1)] * 2),
-        (*shape[:-1], shape[-1] * group),
         f"quantized with group_size {group}, bits {bits} and {_dtype_name(dtype)} scales",
     )
 
@@ -294,7 +295,8 @@ class QuantizedView(View):
                 f"[View] global_scale must be one value, not shape {global_scale.shape}."
             )
         group, width = _integer("group_size", group_size, 2), _integer("bits", bits, 1)
-        layouts, self._shape, self._format = _quantized_form(group, width, *types)
+        layouts, self._format = _quantized_form(group, width, *types)
         self._operand = list(zip(planes, layouts))  # noqa: B905 (strict= is slow)
-        self._dtype, self._global_scale = mx.uint32, global_scale
+        self._array, self._layout = planes[0], layouts[0]
+        self._dtype, self._global_scale = None, global_scale
         self._form = {"group_size": group, "bits": width}

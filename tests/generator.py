@@ -19,6 +19,8 @@ class Generator:
         self.views = views
         self.stray = 0.25 if random.random() < faults else 0
         self.budget = random.choice([30, 30, 300, 300, 6000])
+        self.bounds = random.choice(["raise", "clip"])
+        self.order = random.choice([None, None, "rising", "falling", "few"])
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -109,8 +111,18 @@ class Generator:
                 [-1, -2, extent, extent - 1, extent + 1, self.random.choice(FAR)]
             )
         reach = max(size - 1, 0) * abs(step)
-        return self.random.randint(0, max(extent - 1 - reach, 0)) + (
-            reach if step < 0 else 0
+        if self.bounds == "clip" and (reach >= extent or self.chance(0.15)):
+            lowest = self.random.randint(-reach - 1, extent)
+        else:
+            lowest = self.random.randint(0, max(extent - 1 - reach, 0))
+        return lowest + (reach if step < 0 else 0)
+
+    def arranged(self, origins):
+        if self.order == "few":
+            few = origins[: self.random.randint(1, 3)]
+            return [self.random.choice(few) for _ in origins]
+        return (
+            sorted(origins, reverse=self.order == "falling") if self.order else origins
         )
 
     def table(self, values):
@@ -132,6 +144,7 @@ class Generator:
                     self.origin(extent, sizes[r][axis], step, self.stray / 2)
                     for r in range(count)
                 ]
+                column = self.arranged(column)
                 entries.append(self.table(column))
             else:
                 largest = max((row[axis] for row in sizes), default=0)
@@ -172,7 +185,7 @@ class Generator:
         )
 
     def count(self, batch):
-        most = 700 if self.budget == 30 and self.chance(0.1) else 9
+        most = self.random.choice([9] * 6 + [40, 40, 700]) if self.budget == 30 else 9
         return self.random.randint(0, most) if batch else 1
 
     def rank(self, least=0):
@@ -193,7 +206,7 @@ class Generator:
             "shape": tuple(shape),
             "step": self.spell(steps, [1] * rank),
             "dtype": dtype,
-            "bounds": self.random.choice(["raise", "clip"]),
+            "bounds": self.bounds,
             "_shape": shape,
         }
         regions = [(None, Region(row, shape, steps), None) for row in rows]
@@ -244,6 +257,13 @@ class Generator:
             src_extents = dst_extents
         stack = batch and kind != "fill" and not shared and self.chance(0.6)
         items = self.random.choice([count, count, 1])
+        if kind == "reshape":
+            self.bounds = "raise"
+        elif self.bounds == "clip" and dst_shape and self.chance(0.4):
+            # Regions several times as long as an array.
+            extents = self.random.choice([dst_extents, src_extents or dst_extents])
+            axis = self.random.randrange(len(extents))
+            extents[axis] = -(-extents[axis] // self.random.randint(2, 6))
 
         src_sizes = [list(src_shape) for _ in range(count)]
         dst_sizes = [list(dst_shape) for _ in range(count)]
@@ -272,9 +292,7 @@ class Generator:
             ),
             "dst_step": self.spell(dst_steps, [1] * len(dst_steps)),
             "accumulate": self.chance(0.3),
-            "bounds": "raise"
-            if kind == "reshape"
-            else self.random.choice(["raise", "clip"]),
+            "bounds": self.bounds,
         }
         if kind != "fill":
             arguments["src_origin"] = self.spell_origin(

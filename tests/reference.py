@@ -46,7 +46,9 @@ def select(offsets, region):
     ):
         positions = [origin + k * step for k in range(size)]
         indices.append([i if 0 <= i < extent else extent for i in positions])
-        fits &= size >= 0 and extent not in indices[-1] and 0 <= origin <= extent
+        fits &= (
+            size >= 0 and extent not in indices[-1] and -(step < 0) <= origin <= extent
+        )
     padded = np.full([n + 1 for n in offsets.shape], -1, np.int64)
     padded[tuple(slice(n) for n in offsets.shape)] = offsets
     return np.asarray(padded[np.ix_(*(np.array(i, np.int64) for i in indices))]), fits

@@ -1,6 +1,9 @@
 """Devices, dtypes and conversions that the tests share."""
 
 import os
+import subprocess
+import sys
+import textwrap
 
 import ml_dtypes
 import mlx.core as mx
@@ -56,6 +59,15 @@ def to_numpy(array):
 def lazy(values, dtype=mx.int32):
     """An array that the host cannot read at the call."""
     return mx.array(values, dtype) + mx.array(0, dtype)
+
+
+def script(code, **options):
+    """Runs code in a new process, on the current device."""
+    head = f"import mlx.core as mx, mlx_tcopy as tc\nmx.set_default_device(mx.{mx.default_device().type.name})\n"
+    command = [sys.executable, "-c", head + textwrap.dedent(code)]
+    return subprocess.run(
+        command, capture_output=True, text=True, timeout=60, **options
+    )
 
 
 def assert_same(actual, expected):

@@ -226,9 +226,75 @@ def test_one_primitive_whatever_n(tmp_path):
 )
 def test_refusals(options, error, message):
     dst = mx.zeros((4, 8))
+    mx.eval(dst)
     with pytest.raises(error, match=re.escape(message)):
-        tc.copy_slices(dst, mx.ones((2, 4)), inplace=True, **options)
+        mx.eval(tc.copy_slices(dst, mx.ones((2, 4)), inplace=True, **options))
     assert not dst.any()
+
+
+def test_a_bad_region_is_never_written_in_place():
+    dst = mx.zeros((3, 4))
+    mx.eval(dst)
+    with pytest.raises(IndexError, match="Region 1"):
+        mx.eval(
+            tc.copy_slices(
+                dst,
+                mx.ones((2, 2)),
+                dst_origin={0: lazy([0, 1]), 1: lazy([0, 3])},
+                src_shape=(2,),
+                dst_shape=(1, 2),
+                inplace=True,
+            )
+        )
+    assert dst.tolist() == [[on_gpu()] * 2 + [0] * 2, [0] * 4, [0] * 4]
+
+
+@pytest.mark.parametrize(
+    "shape", [(8, 8, 1, 4), (4, 2, 1, 4), (8, 8, 3, 4), (8, 1, 1, 4)]
+)
+def test_offsets_for_rows_need_the_rows(shape):
+    cache, k = mx.zeros((*shape[:2], 16, 4)), mx.ones(shape)
+    rows = len(k)
+    with pytest.raises(
+        ValueError, match=rf"{{0: range\({rows}\), 2: offsets}}.*dst_shape={{2: 1}}"
+    ):
+        tc.copy_slices(cache, k, dst_origin={2: mx.arange(rows)})
+    for options in (
+        {"dst_origin": {0: range(rows), 2: mx.arange(rows)}},
+        {"dst_origin": {2: mx.arange(rows)}, "dst_shape": {2: 1}},
+    ):
+        assert tc.copy_slices(cache, k, **options).sum() == k.size
+
+
+def test_time_steps_for_as_many_rows_are_not_refused():
+    steps = noise(3, 3, 4)
+    result = tc.copy_slices(
+        mx.zeros((3, 5, 4)), mx.array(steps), dst_origin={1: [4, 0, 2]}
+    )
+    assert_same(result[:, mx.array([4, 0, 2])], steps.transpose(1, 0, 2))
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3, 8])
+@pytest.mark.parametrize("sizes", [400_000, [400_000] * 4], ids=["host", "ragged"])
+@pytest.mark.parametrize("early", ["src", "dst"])
+def test_regions_that_start_far_before_an_axis(early, sizes, threads):
+    tc.set_num_threads(threads)
+    origins = {"dst_origin": {0: [-200_000] * 4}}
+    src = mx.ones((4, 400_000))
+    if early == "src":
+        origins, src = (
+            {"src_origin": {0: [-100_000] * 4}, "dst_origin": {0: [0] * 4}},
+            mx.ones(50_000),
+        )
+    result = tc.copy_slices(
+        mx.zeros(100_000 if early == "dst" else 150_000),
+        src,
+        src_shape={0: sizes},
+        bounds="clip",
+        accumulate=True,
+        **origins,
+    )
+    assert result.sum() == 4 * (100_000 if early == "dst" else 50_000)
 
 
 def test_python_threads_on_their_own_streams(device):
@@ -252,9 +318,8 @@ def test_python_threads_on_their_own_streams(device):
                 )
                 mx.eval(pool)
                 expected[where] += step + seed
-            mx.eval(tc.read_slice(pool, origin={0: lazy(-seed)}, shape={0: 1}))
             with pytest.raises(IndexError, match=rf"^[^\n]*region \[{-seed}, [^\n]*$"):
-                tc.check()
+                tc.check(tc.read_slice(pool, origin={0: lazy(-seed)}, shape={0: 1}))
             assert_same(pool, expected)
 
     with ThreadPoolExecutor(4) as pool:

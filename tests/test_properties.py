@@ -77,12 +77,11 @@ def run_and_compare(case, random, src_values=None, **extra):
         return
     if not keeps_dst:
         dst = None
-    mx.eval(result)
     if None in moves:
         with pytest.raises(IndexError):
-            tc.check()
-    tc.check()
-    assert_result(result, case, moves, src=src_values)
+            mx.eval(result)
+    else:
+        assert_result(result, case, moves, src=src_values)
     assert_same(src, case.src.storage)
     if dst is not None:
         assert_same(dst, case.dst.storage)

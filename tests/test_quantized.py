@@ -123,15 +123,17 @@ def test_copying_commutes_with_dequantizing(form):
 @pytest.mark.parametrize("bounds", ["raise", "clip"])
 def test_a_misaligned_array_origin_copies_no_plane(bounds):
     form = FORMS[3]
-    (dst, before), (src, _) = quantized((2, 128), 0, form), quantized((2, 32), 1, form)
-    planes = tc.copy_slice(dst, src, dst_origin={1: lazy(8)}, bounds=bounds)
-    with pytest.raises(
-        ValueError,
-        match=r"^[^\n]*dst origin 8 on axis 1 must be a multiple of 32[^\n]*$",
+    (dst, _), (src, _) = quantized((2, 128), 0, form), quantized((2, 32), 1, form)
+    before = [plane.tolist() for plane in tc.read_slice(dst)]
+    for plane in tc.copy_slice(
+        dst, src, dst_origin={1: lazy(8)}, bounds=bounds, inplace=True
     ):
-        mx.eval(planes)
-        tc.check()
-    np.testing.assert_array_equal(mx.dequantize(*planes, **form), before)
+        with pytest.raises(
+            ValueError,
+            match=r"^[^\n]*dst origin 8 on axis 1 must be a multiple of 32[^\n]*$",
+        ):
+            mx.eval(plane)
+    assert [plane.tolist() for plane in tc.read_slice(dst)] == before
 
 
 def test_nvfp4_sides_share_their_global_scale():
@@ -156,9 +158,7 @@ def test_nvfp4_sides_share_their_global_scale():
         with pytest.raises(ValueError, match=f"dst has {a} and src has 3.0"):
             copy(a, b)
     with pytest.raises(ValueError, match="must share one global scale"):
-        result, before, _ = copy(mx.array(1.0) + 1, 3.0)
-        assert_same(result, before)
-        tc.check()
+        copy(mx.array(1.0) + 1, 3.0)
 
 
 def nibbles(bits=4):

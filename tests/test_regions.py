@@ -256,14 +256,45 @@ def test_on_another_stream(device):
         ({"dst_origin": (0, slice(1))}, TypeError, "not a host integer"),
         ({"dst_origin": mx.zeros(2)}, TypeError, "must hold integers"),
         ({"dst_step": {0: mx.array(1)}}, TypeError, "dst_step takes host integers"),
+        (
+            {"accumulate": "max"},
+            TypeError,
+            "accumulate must be True or False, not 'max'",
+        ),
+        ({"accumulate": mx.maximum}, TypeError, "accumulate must be True or False"),
+        ({"inplace": "no"}, TypeError, "inplace must be True or False, not 'no'"),
+        (
+            {"dst_origin": mx.zeros([1] * 71, mx.int32)},
+            ValueError,
+            "an array of 71 axes",
+        ),
+        (
+            {"dst_origin": {0: mx.zeros([1] * 71, mx.int32)}},
+            ValueError,
+            "an array of 71 axes",
+        ),
+        *(
+            ({"dst_origin": spell(entry)}, TypeError, "which is not a host integer")
+            for spell in (lambda x: x, lambda x: {0: x})
+            for entry in (
+                np.int32,
+                b"\0\0",
+                bytearray(2),
+                np.ma.array([0, 0], mask=[0, 1]),
+                np.ma.array(0, mask=True),
+                "é" * 99,
+                "aé" * 99,
+            )
+        ),
         ({"transform": 2}, TypeError, "transform must be a function, not int"),
         ({"stream": "cpu"}, TypeError, "stream must be an mx.Stream or an mx.Device"),
     ],
 )
 def test_refusals(options, error, message):
     dst = mx.zeros((4, 8))
+    mx.eval(dst)
     with pytest.raises(error, match=re.escape(message)):
-        tc.copy_slice(dst, mx.ones((2, 4)), inplace=True, **options)
+        mx.eval(tc.copy_slice(dst, mx.ones((2, 4)), **{"inplace": True} | options))
     assert not dst.any()
 
 

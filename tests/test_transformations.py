@@ -100,6 +100,37 @@ def test_the_gradient_of_a_half_fill_counts_every_element():
     assert gradient(mx.array(1, mx.bfloat16)).item() == 4096
 
 
+@pytest.mark.parametrize("dtype", [mx.bfloat16, mx.float16])
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x: tc.read_slices(x, origin={0: lazy([0] * 3000)}, shape=(2,)),
+        lambda x: tc.read_slice(tc.View(x, (3000, 2), (0, 1))),
+        lambda x: mx.vmap(lambda o: tc.read_slice(x, origin=(o,), shape=(2,)))(
+            lazy([0] * 3000)
+        ),
+        lambda x: tc.copy_slices(
+            mx.zeros((3000, 2)),
+            x,
+            src_origin={0: [0] * 3000},
+            src_shape=(2,),
+            dst_origin={0: range(3000)},
+        ),
+    ],
+)
+def test_half_gradients_of_overlapping_reads_count_every_one(use, dtype):
+    gradient = mx.grad(lambda x: use(x).astype(mx.float32).sum())(mx.ones(3, dtype))
+    assert gradient.tolist() == mx.array([3000, 3000, 0], dtype).tolist()
+
+
+def test_the_gradient_of_a_read_of_the_highest_rank():
+    x = mx.ones((3,) + (1,) * 31)
+    gradient = mx.grad(
+        lambda x: tc.read_slices(x, origin={0: [2, 2]}, shape={0: 1}).sum()
+    )
+    assert gradient(x).flatten().tolist() == [0, 0, 2]
+
+
 BY_ORIGIN = {
     "copy_slice": lambda d, s, o: tc.copy_slice(d, s[0], dst_origin=o[0]),
     "copy_slices": lambda d, s, o: tc.copy_slices(d, s, dst_origin=o, accumulate=True),
@@ -159,6 +190,56 @@ def test_nested_vmap():
     )
     expected = np.array(values)[:, origins.T[..., None] + np.arange(2)]
     assert_same(mx.vmap(inner, (0, None))(values, mx.array(origins)), expected)
+
+
+@pytest.mark.parametrize("n", [3, 300])
+def test_tables_that_differ_in_their_vmap_levels(n):
+    random = np.random.default_rng(n)
+    starts, sizes = random.integers(0, 4, (2, n)), random.integers(0, 5, (3, n))
+
+    def count(starts, sizes):
+        return tc.copy_slices(
+            mx.zeros(7),
+            1,
+            dst_origin={0: starts},
+            dst_shape={0: sizes},
+            accumulate=True,
+        )
+
+    mapped = mx.vmap(mx.vmap(count, (None, 0)), (0, None))
+    offsets = np.arange(7) - starts[:, None, :, None]
+    expected = ((offsets >= 0) & (offsets < sizes[..., None])).sum(2)
+    np.testing.assert_array_equal(mapped(lazy(starts), lazy(sizes)), expected)
+    starts[1, -1], sizes[:, -1] = 4, [0, 0, 4]
+    with pytest.raises(IndexError, match=rf"Region {n - 1}: dst region \[4, 8\)"):
+        mx.eval(mapped(lazy(starts), lazy(sizes)))
+
+
+@pytest.mark.parametrize("levels", [1, 2])
+@pytest.mark.parametrize(
+    "axes", [(None, 0, 0), (None, 0, None), (0, None, 0), (None, None, 0), (0, 0, None)]
+)
+@pytest.mark.parametrize("derivative", ["vjp", "jvp"])
+def test_shapeless_compile_of_vmap_of_a_derivative(derivative, axes, levels):
+    def copy(d, s):
+        return tc.copy_slice(d, s, dst_origin=(1,))
+
+    def function(d, s, c):
+        if derivative == "vjp":
+            return mx.vjp(copy, [d, s], [c])[1]
+        return mx.jvp(lambda d: copy(d, s), [d], [c])[1]
+
+    for _ in range(levels):
+        function = mx.vmap(function, axes)
+    compiled = mx.compile(function, shapeless=True)
+    for n in (3, 4):
+        arrays = [
+            noise(*[2] * levels * (axis == 0), size)
+            for axis, size in zip(axes, (n + 2, n, n + 2), strict=True)
+        ]
+        assert [x.tolist() for x in compiled(*arrays)] == [
+            x.tolist() for x in function(*arrays)
+        ]
 
 
 @pytest.mark.parametrize("name", BY_ORIGIN)

@@ -256,3 +256,22 @@ def test_entangled_strides_do_not_hang():
 def test_interleaved_strides_that_never_meet_are_a_destination():
     result = tc.copy_slice(tc.View(mx.zeros(8, mx.int32), (3, 2), (2, 3)), 1)
     assert result.tolist() == [1, 0, 1, 1, 1, 1, 0, 1]
+
+
+@pytest.mark.parametrize("bounds", ["raise", "clip"])
+def test_a_stride_of_0_has_room_for_any_array_size(bounds):
+    rows = tc.View(mx.array([1, 2]), strides=(0, 1))
+    result = tc.copy_slice(
+        mx.zeros((4, 2)), rows, dst_shape=(mx.array(3), 2), bounds=bounds
+    )
+    assert result.tolist() == [[1, 2]] * 3 + [[0, 0]]
+    with pytest.raises(ValueError, match="must not overlap itself"):
+        tc.copy_slice(rows, mx.ones((4, 2)), dst_shape=(mx.array(3), 2), bounds=bounds)
+
+
+def test_a_view_follows_an_array_that_is_reshaped_in_place():
+    a = mx.ones(3, mx.int32)
+    view = tc.View(a)
+    a += mx.ones((2, 3))
+    result = tc.read_slice(view)
+    assert (view.shape, view.size, view.dtype) == (result.shape, 6, result.dtype)

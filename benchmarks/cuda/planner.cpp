@@ -77,28 +77,22 @@ extern "C" [[gnu::visibility("default")]] const char* plan(const i64* words) {
     tables.push_back(in.operand());
     request.tables.push_back({true, -1});
   }
-  const std::vector<Shaped> shapes(tables.begin(), tables.end());
   const int buffers = 3 + tables.size();
-  const Prepared prepared = prepare(request, {kSrc, request.read ? kStage : kDst},
-                                    {dst, src, {}, shapes}, dst.type);
-  const Job job = schedule({request,
-                            prepared.copy,
-                            prepared.levels,
-                            op,
-                            true,
-                            src,
-                            request.read ? nullptr : &dst,
-                            tables,
-                            {prepared.shape, dst.type},
-                            buffers,
-                            true,
-                            false,
-                            true});
+  const Plan made = make_plan(
+      std::make_shared<Request>(request), {kSrc, request.read ? kStage : kDst},
+      {{dst, src, {{}, dst.type}}, {tables.begin(), tables.end()}});
+  const Job job = schedule({.plan = made,
+                            .op = op,
+                            .source = src,
+                            .target = request.read ? nullptr : &dst,
+                            .tables = tables,
+                            .buffer_count = buffers,
+                            .may_reuse = true});
   const gpu::Script script =
       gpu::script_for(job, buffers + job.temporary_bytes.size(), gpu::Api::kCuda);
 
   std::ostringstream out;
-  write_list(out, prepared.shape);
+  write_list(out, made.result().shape);
   write_list(out, job.temporary_bytes);
   write_list(out, script.temporary_bytes);
   for (const gpu::Launch& launch : script.launches) {

@@ -96,7 +96,8 @@ class Worker {
     std::fill_n(mine, count, 1);
     if (claim == kSome) {
       const bool owns_ragged = scanner_.ragged() == share_.pair;
-      const i64 size = owned_size(), low = share_.low, high = share_.high;
+      const i64 size = work_.copy.pairs[share_.pair].size.number, low = share_.low,
+                high = share_.high;
       for (i64 i = 0; i < count; ++i) {
         // Sign bits: an ordinary region's indices cannot overflow.
         const u64 begin = origins[i],
@@ -122,10 +123,20 @@ class Worker {
     }
   }
 
-  // The most that a region can span of the owned axis.
-  i64 owned_size() const {
-    const Pair& pair = work_.copy.pairs[share_.pair];
-    return pair.size.varies() ? std::max<i64>(pair.bound(), 1) : pair.size.number;
+  // The most that a region of a block asks for on the owned axis. What it keeps is no
+  // guide to where it ends, since clipping may drop its start.
+  i64 most_asked(i64 first, i64 count) const {
+    const Value size = work_.copy.pairs[share_.pair].size;
+    if (!size.varies()) {
+      return size.number;
+    }
+    alignas(kLineBytes) i64 sizes[Scanner::kBlock];
+    read_values(work_.tables, size, 0, first, count, sizes);
+    u64 most = 1;
+    for (i64 i = 0; i < count; ++i) {
+      most = std::max<u64>(most, sizes[i]);
+    }
+    return std::min<u64>(most, kMaxInt);
   }
 
   // Which regions of a block lie in the owned range. Sorted origins leave most blocks
@@ -148,7 +159,7 @@ class Worker {
       least = std::min(least, origins[i]);
       most = std::max(most, origins[i]);
     }
-    const i64 size = owned_size();
+    const i64 size = most_asked(first, count);
     if ((share_.low > 0 && most <= share_.low - size) ||
         (share_.high < axis.extent && least >= share_.high)) {
       return kNone;
@@ -215,12 +226,6 @@ std::vector<Share> share_out(const Work& work, const Census& census, const Mode&
   return {{.begin = 0, .end = n, .threads = threads_for(region_bytes)}};
 }
 
-void include(Inline<int, kMaxPairs>& pairs, int pair) {
-  if (std::ranges::find(pairs, pair) == pairs.end()) {
-    pairs.push_back(pair);
-  }
-}
-
 }  // namespace
 
 BatchPlan::BatchPlan(const Work& work, const Mode& mode, const Box& fixed,
@@ -263,7 +268,7 @@ void BatchPlan::move(const Box& box, Mover& mover, int threads) const {
   }
   pipeline_->run(src_ + src * size_of(copy.src.type),
                  dst_ + dst * size_of(copy.dst.type), box.count,
-                 threads > 1 && work_.splits() ? threads : 1);
+                 threads > 1 && is_injective(copy) ? threads : 1);
 }
 
 std::optional<Fault> run_regions(const Work& work) {
@@ -288,8 +293,7 @@ std::optional<Fault> run_regions(const Work& work) {
   const std::vector<Share> shares = share_out(work, census, mode, threads);
   Motion motion = motion_of(copy);
   if (int owned = shares[0].pair; owned >= 0) {
-    include(motion.moving, owned);
-    include(motion.resized, owned);
+    motion.resize(owned);
   }
   const BatchPlan plan(work, mode, placer.box(), motion);
 

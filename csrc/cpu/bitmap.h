@@ -1,6 +1,7 @@
 // A set of cells. Pages of a large calloc cost nothing until they are touched.
 #pragma once
 
+#include <bit>
 #include <memory>
 
 #include "plan/basics.h"
@@ -33,7 +34,20 @@ class Bitmap {
     return met;
   }
 
-  // The same for `count` rows of one length, at `base` plus each of `begins`.
+  bool has(u64 bit) const { return words_.get()[bit / 64] >> bit % 64 & 1; }
+
+  // How many of bits [begin, begin + count) are like the first, up to one that is not.
+  i64 run(u64 begin, i64 count) const {
+    const u64 flip = has(begin) ? ~u64(0) : 0;
+    for (u64 bit = begin; bit < begin + count; bit = (bit | 63) + 1) {
+      if (const u64 unlike = (words_.get()[bit / 64] ^ flip) >> bit % 64) {
+        return std::min<i64>(bit - begin + std::countr_zero(unlike), count);
+      }
+    }
+    return count;
+  }
+
+  // As touch(), for `count` rows of one length, at `base` plus each of `begins`.
   template <bool Set>
   u64 touch_each(i64 base, const i64* begins, i64 count, i64 length) {
     u64 met = 0;
@@ -47,7 +61,7 @@ class Bitmap {
     return met;
   }
 
-  // The same for the bits that are set in another of this size.
+  // As touch(), for the bits that are set in another of this size.
   u64 merge(const Bitmap& other) {
     u64 met = 0, *ours = words_.get();
     const u64* theirs = other.words_.get();

@@ -17,28 +17,15 @@ constexpr i64 kMostCells = i64(1) << 36;
 // have a cell stride, outermost first.
 struct Projection {
   Axis Pair::* side;
-  std::vector<int> axes{};
+  std::vector<int> axes;
 };
 
-Copy without_addresses(Copy copy) {
-  for (Pair& pair : copy.pairs) {
-    for (Axis* axis : {&pair.src, &pair.dst}) {
-      axis->tiles.clear();
-      axis->stride = 0;
-    }
+Projection project(Copy& copy, Axis Pair::* side, const Grid& grid) {
+  for (size_t p = 0; p < copy.pairs.size(); ++p) {
+    (copy.pairs[p].*side).tiles.clear();
+    (copy.pairs[p].*side).stride = grid.strides[p];
   }
-  return copy;
-}
-
-// Gives the projected axes row-major strides, and returns the number of cells.
-i64 number_cells(Copy& copy, const Projection& projection) {
-  i64 cells = 1;
-  for (int i = projection.axes.size() - 1; i >= 0; --i) {
-    Pair& pair = copy.pairs[projection.axes[i]];
-    (pair.*projection.side).stride = cells;
-    cells = capped_product(cells, (pair.*projection.side).extent / pair.granule);
-  }
-  return cells;
+  return {side, {grid.pairs.begin(), grid.pairs.end()}};
 }
 
 // Calls visit(first cell, length) for each row of a box.
@@ -52,7 +39,7 @@ void each_row(const Copy& copy, Axis Pair::* side, std::span<const int> axes,
     return visit(cell, 1);
   }
   const Axis& axis = copy.pairs[axes[0]].*side;
-  const i64 count = counts[axes[0]], stride = axis.stride * axis.step;
+  const i64 count = counts[axes[0]], stride = axis.stride * axis.pace();
   if (axes.size() == 1 && std::abs(stride) == 1) {
     return visit(stride > 0 ? cell : cell - count + 1, count);
   }
@@ -75,7 +62,7 @@ Stencil stencil_of(const Copy& copy, const Projection& projection, Dims counts,
   const bool resized = std::ranges::count(axes, ragged);
   i64 rows = 1;
   for (int p : axes) {
-    const bool is_row = p == axes.back() && (copy.pairs[p].*side).step == 1;
+    const bool is_row = p == axes.back() && (copy.pairs[p].*side).pace() == 1;
     rows = capped_product(rows, is_row ? 1 : p == ragged ? kMaxInt : counts[p]);
   }
   auto list = [&](i64 start, i64 length) {
@@ -202,7 +189,7 @@ std::optional<Ascent> ascent_of(const Copy& copy, Tables tables,
   i64 reach = 0, per_size = 0, unit_cells = 1;
   for (int p : axes) {
     const Axis& axis = copy.pairs[p].*side;
-    if (axis.step != 1) {
+    if (axis.pace() != 1) {
       return std::nullopt;
     }
     const bool ragged = p == scanner.ragged();
@@ -257,26 +244,23 @@ std::optional<i64> ascending_cells(const Copy& copy, Tables tables,
 
 }  // namespace
 
-std::optional<i64> elements_if_apart(const Copy& original, Tables tables,
-                                     Axis Pair::* side) {
+std::optional<i64> Footprints::elements_if_apart(const Copy& original,
+                                                 Axis Pair::* side) {
+  const Tables tables = this->tables();
   Placer placer(original, tables);
   if (placer.fixed() >= Placer::kEmpty) {
     return 0;
   }
-  Copy copy = without_addresses(original);
-  Projection projection{side};
+  Copy copy = original;
+  const Grid grid = grid_of(copy, side);
+  const Projection projection = project(copy, side, grid);
+  const i64 cells = grid.cells;
   i64 cell_elements = 1;
   for (int p = 0; p < std::ssize(copy.pairs); ++p) {
-    if (!(copy.pairs[p].*side).present()) {
-      continue;
-    }
-    if (copy.pairs[p].varies()) {
-      projection.axes.push_back(p);
-    } else {
+    if ((copy.pairs[p].*side).present() && !copy.pairs[p].varies()) {
       cell_elements = capped_product(cell_elements, placer.box().count[p]);
     }
   }
-  const i64 cells = number_cells(copy, projection);
   if (cells == 0) {
     return 0;
   }
@@ -295,22 +279,26 @@ std::optional<i64> elements_if_apart(const Copy& original, Tables tables,
   return capped_product(*held, cell_elements);
 }
 
-bool reads_meet_writes(const Copy& original, Tables tables) {
-  Copy copy = without_addresses(original);
-  Projection written{&Pair::dst}, read{&Pair::src};
+bool Footprints::reads_meet_writes(const Copy& original) {
+  const Tables tables = this->tables();
+  Copy copy = original;
+  Inline<int, kMaxPairs> writers, readers;
   for (int w = 0; w < std::ssize(copy.pairs); ++w) {
     for (int r = 0; r < std::ssize(copy.pairs); ++r) {
       const Pair &writer = copy.pairs[w], &reader = copy.pairs[r];
       bool level = w == r && writer.dst.origin.kind == Value::kCounter;
       bool same = writer.dst.label >= 0 && writer.dst.label == reader.src.label;
       if ((level || same) && (writer.varies() || reader.varies())) {
-        written.axes.push_back(w);
-        read.axes.push_back(r);
+        writers.push_back(w);
+        readers.push_back(r);
       }
     }
   }
-  number_cells(copy, read);
-  const i64 cells = number_cells(copy, written);
+  const Grid grid = grid_over(copy, &Pair::dst, writers);
+  const i64 cells = grid.cells;
+  const Projection written = project(copy, &Pair::dst, grid),
+                   read =
+                       project(copy, &Pair::src, grid_over(copy, &Pair::src, readers));
   Bitmap bitmap(cells);
   mark(bitmap, cells, copy, tables, written, false);
   std::atomic<bool> met = false;

@@ -2,16 +2,22 @@
 // do not vary are the same for all regions, so a paged pool costs one bit a slot.
 #pragma once
 
-#include "plan/place.h"
+#include <functional>
+
+#include "plan/job.h"
 
 namespace tcopy::cpu {
 
-// How many coordinates the regions hold on one side, unless two regions share one.
-std::optional<i64> elements_if_apart(const Copy& copy, Tables tables,
-                                     Axis Pair::* side);
+class Footprints final : public Survey {
+ public:
+  explicit Footprints(std::function<Tables()> read) : read_(std::move(read)) {}
 
-// Whether a region may read what any region writes. Equal labels on the two sides must
-// be one axis of one array.
-bool reads_meet_writes(const Copy& copy, Tables tables);
+  Tables tables() override { return read_(); }
+  std::optional<i64> elements_if_apart(const Copy& copy, Axis Pair::* side) override;
+  bool reads_meet_writes(const Copy& copy) override;
+
+ private:
+  std::function<Tables()> read_;
+};
 
 }  // namespace tcopy::cpu

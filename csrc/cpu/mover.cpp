@@ -78,15 +78,8 @@ struct Half {
 
 }  // namespace
 
-bool Work::splits() const {
-  return !copy.dst.aliased &&
-         (copy.reshape || std::ranges::none_of(copy.pairs, [](const Pair& pair) {
-            return !pair.dst.present() && !pair.size.is(1);
-          }));
-}
-
 void Mover::move(const Box& box, int threads) {
-  threads = threads > 1 && work_.splits() ? threads : 1;
+  threads = threads > 1 && is_injective(work_.copy) ? threads : 1;
   const bool is_small = element_count(work_.copy, box) * size_of(mode_.to) <=
                         32 * thresholds().tile_bytes;
   if (work_.copy.reshape && !splintered_) {

@@ -25,8 +25,6 @@ struct Work {
   Mode mode(double elements) const {
     return {copy.src.type, copy.dst.type, add, elements, untouched};
   }
-  // Whether the elements of one region go to different places.
-  bool splits() const;
 };
 
 // For one thread. It keeps the pipelines of recent nests, since the pieces of a tiling
@@ -36,9 +34,10 @@ class Mover {
   Mover(const Work& work, const Mode& mode) : work_(work), mode_(mode) {}
 
   void move(const Box& box, int threads);
+  // Of a reshape, the elements of row-major rank [begin, end).
+  void move_ranks(const Box& box, i64 begin, i64 end);
 
  private:
-  void move_ranks(const Box& box, i64 begin, i64 end);
   void move_in_blocks(const Box& box, int threads);
   void move_through_buffer(const Box& box, int threads);
   void run(Nest nest, int threads);

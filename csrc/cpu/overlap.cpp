@@ -1,35 +1,112 @@
 #include "cpu/overlap.h"
 
 #include "cpu/batch.h"
-#include "cpu/footprint.h"
-#include "cpu/pages.h"
-#include "plan/stage.h"
 
 namespace tcopy::cpu {
 namespace {
 
-// Below this, staging a region is cheaper than proving that it need not be.
-constexpr i64 kWorthTestingBytes = 16 << 10;
-
-std::unique_ptr<char[]> allocate(i64 bytes) {
-  std::unique_ptr<char[]> memory(new char[bytes]);
-  advise_huge_pages(memory.get(), bytes);
-  return memory;
-}
-
-// A region that slides within its array goes tile by tile, away from the overlap.
-bool try_sliding(const Work& work) {
-  const Copy& copy = work.copy;
-  Placer placer(copy, work.tables);
-  if (copy.regions != 1 || work.add || copy.src.type != copy.dst.type ||
-      placer.place(0) >= Placer::kEmpty) {
-    return false;
+// Regions go last first. Each takes the cells that no later one has, and moves whole if
+// it gets them all, or else run by run.
+class Claimant {
+ public:
+  Claimant(const Work& work, Bitmap& taken)
+      : copy_(work.copy),
+        taken_(taken),
+        grid_(ownership_grid(copy_)),
+        placer_(copy_, work.tables),
+        box_(placer_.box()),
+        mode_(work.mode(region_bound(copy_))),
+        mover_(work, mode_) {
+    Motion motion = motion_of(copy_);
+    for (int p : copy_.reshape ? Inline<int, kMaxPairs>() : grid_.pairs) {
+      motion.resize(p);
+    }
+    if (placer_.fixed() < Placer::kEmpty) {
+      plan_.emplace(work, mode_, box_, motion);
+    }
   }
-  std::optional<Nest> nest = shared_nest(copy, placer.box(), {});
-  if (!nest || !ascends(nest->loops) || !std::ranges::all_of(nest->loops, [](Loop l) {
-        return l.src_stride == l.dst_stride;
-      })) {
-    return false;
+
+  std::optional<Fault> run() {
+    std::optional<Fault> fault;
+    for (i64 region = copy_.regions - 1; region >= 0; --region) {
+      const Placer::Outcome outcome = placer_.place(region);
+      if (outcome == Placer::kFaulty) {
+        fault = placer_.fault();
+      } else if (outcome != Placer::kEmpty) {
+        take_region();
+      }
+    }
+    Pipeline::finish();
+    return fault;
+  }
+
+ private:
+  void take_region() {
+    bool any_free = false, any_taken = false;
+    each_run(0, 0,
+             [&](i64 cell, i64) { (taken_.has(cell) ? any_taken : any_free) = true; });
+    if (!any_taken) {
+      plan_->move(box_, mover_, 1);
+    }
+    if (!any_free) {
+      return;
+    }
+    i64 rank = 0;
+    each_run(0, 0, [&](i64 cell, i64 length) {
+      if (!taken_.touch<true>(cell, length) && any_taken) {
+        copy_.reshape ? mover_.move_ranks(whole_, rank, rank + length)
+                      : plan_->move(box_, mover_, 1);
+      }
+      rank += length;
+    });
+  }
+
+  // Calls visit(lowest cell, length) for each run of cells that are all taken or all
+  // free, in the region's order, with the box narrowed to that run.
+  template <typename Visit>
+  void each_run(int depth, i64 cell, Visit visit, i64 length = 1) {
+    if (depth == 0 && copy_.reshape) {
+      whole_ = box_;
+    }
+    if (depth == grid_.pairs.size()) {
+      return visit(cell, length);
+    }
+    const int p = grid_.pairs[depth];
+    const i64 count = box_.count[p], src = box_.src[p], dst = box_.dst[p];
+    const i64 src_pace = copy_.pairs[p].src.pace(),
+              dst_pace = copy_.pairs[p].dst.pace();
+    const bool is_row = depth + 1 == grid_.pairs.size() && src_pace == 1;
+    for (i64 k = 0; k < count; k += box_.count[p]) {
+      box_.src[p] = src + k * src_pace;
+      box_.dst[p] = dst + k * dst_pace;
+      const i64 start = cell + box_.src[p] * grid_.strides[p];
+      box_.count[p] = is_row ? taken_.run(start, count - k) : 1;
+      each_run(depth + 1, start, visit, box_.count[p]);
+    }
+    box_.count[p] = count, box_.src[p] = src, box_.dst[p] = dst;
+  }
+
+  const Copy& copy_;
+  Bitmap& taken_;
+  const Grid grid_;
+  Placer placer_;
+  Box& box_;
+  Box whole_;
+  const Mode mode_;
+  Mover mover_;
+  std::optional<BatchPlan> plan_;
+};
+
+}  // namespace
+
+std::optional<Fault> run_sliding(const Work& work) {
+  Placer placer(work.copy, work.tables);
+  const Placer::Outcome outcome = placer.place(0);
+  const std::optional<Nest> nest = outcome < Placer::kEmpty
+                                       ? shared_nest(work.copy, placer.box(), {})
+                                       : std::nullopt;
+  if (!nest) {
+    return run_regions(work);
   }
   Mode mode = work.mode(nest->element_count());
   mode.buffered = true;
@@ -41,129 +118,16 @@ bool try_sliding(const Work& work) {
   } else {
     pipeline.run_backwards(src, dst);
   }
-  return true;
+  return std::nullopt;
 }
 
-// Gathers all regions to a stage and then scatters them. Each takes just the room that
-// its outermost long axis needs, so ragged regions lie end to end.
-std::optional<Fault> run_staged(const Step& step, const Work& work) {
-  const Copy& copy = work.copy;
-  Dims most;
-  for (const Pair& pair : copy.pairs) {
-    most.push_back(pair.size.varies() ? 0 : pair.bound());
-  }
-  int ragged = -1;
-  for (int p = most.size() - 1; p >= 0; --p) {
-    if (copy.pairs[p].src.present() && !copy.pairs[p].size.is(1)) {
-      ragged = copy.pairs[p].size.varies() ? p : -1;
-    }
-  }
-  std::vector<i64> starts{0};
-  Placer placer(copy, work.tables);
-  for (i64 region = 0; is_ragged(copy) && region < copy.regions; ++region) {
-    bool kept = placer.place(region) < Placer::kEmpty;
-    for (int p : placer.varying()) {
-      most[p] = std::max(most[p], kept ? placer.box().count[p] : 0);
-    }
-    if (ragged >= 0) {
-      starts.push_back(starts.back() + (kept ? placer.box().count[ragged] : 0));
-    }
-  }
-
-  Staged staged = stage_kept(copy, most);
-  Dims strides = row_major_strides(staged.shape);
-  i64 elements = capped_product(staged.shape);
-  std::vector<Table> tables(work.tables.begin(), work.tables.end());
-  if (ragged >= 0) {
-    strides[0] = strides[staged.scatter.pairs[ragged].src.dim];
-    elements = capped_product(starts.back(), strides[0]);
-    for (Axis* slots :
-         {&staged.gather.pairs.front().dst, &staged.scatter.pairs.back().src}) {
-      slots->origin = {.number = i64(tables.size()), .kind = Value::kTable};
-      slots->extent = starts.back() + 1;
-    }
-    tables.push_back({reinterpret_cast<const char*>(starts.data()), kInt64, 1, 0});
-  }
-
-  if (auto [low, high] = reach_of(copy, &Pair::src); high - low < elements) {
-    Step rest = step;
-    i64 bytes;
-    Step snapshot = snapshot_source(rest, 0, bytes);
-    auto memory = allocate(bytes);
-    run_regions({snapshot.copy, {}, work.src, memory.get()});
-    return run_regions({rest.copy, work.tables, memory.get(), work.dst, work.add});
-  }
-  bind(staged.gather, &Pair::dst, strides);
-  bind(staged.scatter, &Pair::src, strides);
-  auto stage = allocate(elements * size_of(copy.src.type));
-  run_regions({staged.gather, tables, work.src, stage.get()});
-  return run_regions({staged.scatter, tables, stage.get(), work.dst, work.add});
+// A reshape can be cut only by rank, so its runs must span every axis.
+Grid ownership_grid(const Copy& copy) {
+  return grid_of(copy, &Pair::src, copy.reshape);
 }
 
-}  // namespace
-
-std::optional<Fault> run_overlapping(const Step& step, const Work& work) {
-  const Copy& copy = work.copy;
-  i64 bytes = capped_product(capped_product(region_bound(copy), copy.regions),
-                             size_of(copy.src.type));
-  if (step.same_axes && varies(copy) && bytes >= kWorthTestingBytes &&
-      !reads_meet_writes(copy, work.tables)) {
-    return run_regions(work);
-  }
-  return try_sliding(work) ? std::nullopt : run_staged(step, work);
-}
-
-// The regions take from a scratch copy of the source, last first, and each
-// leaves zeros behind.
-std::optional<Fault> run_last_only(const Step& step, const Work& work) {
-  const Copy& copy = work.copy;
-  Copy mirror = copy;
-  mirror.dst = copy.src;
-  mirror.reshape = false;
-  std::erase_if(mirror.pairs, [](const Pair& pair) { return !pair.src.present(); });
-  for (Pair& pair : mirror.pairs) {
-    pair.dst = pair.src;
-  }
-  auto scratch = allocate(step.src_elements * size_of(copy.src.type));
-  run_regions({mirror, work.tables, work.src, scratch.get()});
-
-  // The same pairs, so that one box serves both, from zeros to the source's addresses.
-  Copy clear = swapped(copy);
-  clear.src = {.type = copy.src.type};
-  clear.reshape = false;
-  for (Pair& pair : clear.pairs) {
-    pair.src.tiles.clear();
-    pair.src.stride = 0;
-    pair.size = pair.dst.present() ? pair.size : Value{1};
-  }
-  const Work take{copy, work.tables, scratch.get(), work.dst, true};
-  const Work wipe{clear, work.tables, kZeros, scratch.get()};
-  Placer placer(copy, work.tables);
-  Box wiped;
-  auto mirror_box = [&] {
-    for (size_t p = 0; p < copy.pairs.size(); ++p) {
-      wiped.count[p] = copy.pairs[p].src.present() ? placer.box().count[p] : 1;
-      wiped.src[p] = 0;
-      wiped.dst[p] = placer.box().src[p];
-    }
-  };
-  mirror_box();
-  const Mode take_mode = take.mode(region_bound(copy)), wipe_mode = wipe.mode(0);
-  const BatchPlan take_plan(take, take_mode, placer.box(), motion_of(copy));
-  const BatchPlan wipe_plan(wipe, wipe_mode, wiped, motion_of(clear));
-  Mover take_mover(take, take_mode), wipe_mover(wipe, wipe_mode);
-  std::optional<Fault> fault;
-  for (i64 region = copy.regions - 1; region >= 0; --region) {
-    Placer::Outcome outcome = placer.place(region);
-    if (outcome == Placer::kFaulty) {
-      fault = placer.fault();
-    } else if (outcome != Placer::kEmpty) {
-      take_plan.move(placer.box(), take_mover, 1);
-      mirror_box();
-      wipe_plan.move(wiped, wipe_mover, 1);
-    }
-  }
-  return fault;
+std::optional<Fault> run_last_only(const Work& work, Bitmap& taken) {
+  return Claimant(work, taken).run();
 }
 
 }  // namespace tcopy::cpu

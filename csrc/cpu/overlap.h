@@ -1,16 +1,17 @@
-// Copies in which the order of reads and writes matters. Each skips faulty regions, and
+// Copies in which the order of the elements matters. Each skips faulty regions, and
 // returns the first.
 #pragma once
 
+#include "cpu/bitmap.h"
 #include "cpu/mover.h"
-#include "plan/job.h"
 
 namespace tcopy::cpu {
 
-// A copy within one buffer, whose reads must see the old values.
-std::optional<Fault> run_overlapping(const Step& step, const Work& work);
+// A step that slides. It goes tile by tile, away from the overlap.
+std::optional<Fault> run_sliding(const Work& work);
 
-// An Op::kAddLast whose source regions overlap.
-std::optional<Fault> run_last_only(const Step& step, const Work& work);
+// An Op::kAddLast. `taken` is empty, with a bit for each cell of ownership_grid().
+Grid ownership_grid(const Copy& copy);
+std::optional<Fault> run_last_only(const Work& work, Bitmap& taken);
 
 }  // namespace tcopy::cpu

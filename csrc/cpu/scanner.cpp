@@ -10,11 +10,21 @@ bool locate(Tables tables, Value value, i64 extent, Column column, i64 first, i6
             i64* offsets, i64* odd) {
   if (value.kind == Value::kTable) {
     const Table& table = tables[value.number];
-    column.stride = table.region_stride;
-    column.data =
-        table.data + size_of(table.type) * (first * table.region_stride +
-                                            value.column * table.column_stride);
-    return kernels().locate[table.type](column, count, offsets, odd);
+    const Axis& regions = table.regions;
+    const auto [row, stride] =
+        regions.tiles.empty() ? Fragment{kMaxInt, regions.stride} : regions.tiles[0];
+    column.stride = stride;
+    bool any = false;
+    for (i64 i = 0, run; i < count; i += run) {
+      run =
+          regions.tiles.empty() ? count : std::min(count - i, row - (first + i) % row);
+      column.data =
+          table.data + size_of(table.type) * (regions.offset_of(first + i) +
+                                              value.column * table.column_stride);
+      any |= kernels().locate[table.type](column, run, offsets + i, odd + i);
+      column.sizes += column.sizes ? run : 0;
+    }
+    return any;
   }
   const i64 period = value.number, stride = column.offset_stride;
   if (stride == 0) {
@@ -71,6 +81,7 @@ Scanner::Scanner(const Copy& copy, Tables tables, const Inline<int, kMaxPairs>& 
       all_odd_ |= ragged_ >= 0;
       ragged_ = p;
       size_ = copy.pairs[p].size;
+      most_size_ = copy.pairs[p].room;
     }
     all_odd_ = all_odd_ || !add_pair(copy.pairs[p], copy.regions, src_scale, dst_scale);
   }

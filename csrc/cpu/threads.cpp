@@ -72,9 +72,13 @@ class Pool {
     int wanted = batch.vacancies;
     {
       std::lock_guard lock(mutex_);
-      while (std::ssize(workers_) < wanted) {
-        workers_.emplace_back([this] { serve(); });
-        avoided_core_ = -1;
+      try {
+        while (std::ssize(workers_) < wanted) {
+          workers_.emplace_back([this] { serve(); });
+          avoided_core_ = -1;
+        }
+      } catch (const std::exception&) {
+        // The threads that there are take all the tasks.
       }
       avoid_callers_core();
       open_.push_back(&batch);
@@ -118,11 +122,7 @@ class Pool {
     for (u64 seen = 0;;) {
       // Copies come in bursts, and waking from sleep costs as much as copying a
       // megabyte.
-      const auto until = std::chrono::steady_clock::now() + kSpin;
-      while (posted_.load(std::memory_order_relaxed) == seen &&
-             std::chrono::steady_clock::now() < until) {
-        std::this_thread::yield();
-      }
+      spin_until([&] { return posted_.load(std::memory_order_relaxed) != seen; });
       std::unique_lock lock(mutex_);
       wake_.wait(lock, [this] { return !open_.empty(); });
       seen = posted_.load(std::memory_order_relaxed);
@@ -172,6 +172,16 @@ void parallel_for(i64 count, int threads, const std::function<void(i64)>& task) 
   if (batch.error) {
     std::rethrow_exception(batch.error);
   }
+}
+
+bool spin_until(const std::function<bool()>& is_done) {
+  for (const auto until = std::chrono::steady_clock::now() + kSpin; !is_done();) {
+    if (std::chrono::steady_clock::now() > until) {
+      return false;
+    }
+    std::this_thread::yield();
+  }
+  return true;
 }
 
 Thresholds& thresholds() {

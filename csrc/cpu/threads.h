@@ -33,6 +33,9 @@ void parallel_ranges(i64 count, int threads, Task task) {
   parallel_ranges(count, threads, threads, task);
 }
 
+// Returns whether that came true within about what it costs to sleep and be woken.
+bool spin_until(const std::function<bool()>& is_done);
+
 // Sizes at which the strategy changes. Tests lower them to reach those paths with
 // small arrays.
 struct Thresholds {

@@ -4,7 +4,6 @@
 
 #include "cuda/compile.h"
 #include "cuda/memory.h"
-#include "gpu_watch.h"
 
 namespace tcopy {
 namespace {
@@ -44,7 +43,7 @@ class FaultPool {
 FaultPool& fault_pool = *new FaultPool;  // never destroyed: handlers may run at exit
 
 void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
-         const std::shared_ptr<Mailbox>& mailbox) {
+         const std::shared_ptr<GpuWatch>& watch) {
   gpu::Script script = gpu::script_for(job, buffers.size(), gpu::Api::kCuda);
 
   // All that can fail comes before the first launch.
@@ -55,7 +54,7 @@ void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
   for (i64 bytes : script.temporary_bytes) {
     cuda::allocate_on_device(buffers.emplace_back(byte_array(bytes)), stream);
   }
-  gpu::FaultRecord* fault = script.reporter ? fault_pool.take() : nullptr;
+  gpu::FaultRecord* fault = script.reports ? fault_pool.take() : nullptr;
 
   // The encoder orders a launch after the last one that wrote any of its arrays.
   auto& encoder = mx::cu::get_command_encoder(stream);
@@ -79,24 +78,29 @@ void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
         {unsigned(launch.group[0]), 1, 1}, {1, 1, 1}, 0, params.data());
   }
 
-  auto watch = fault ? std::make_shared<GpuWatch>(std::move(*script.reporter), mailbox)
-                     : nullptr;
-  if (watch || first_temporary < buffers.size()) {
+  if (fault) {
+    watch->observe(fault);
+  }
+  if (fault || first_temporary < buffers.size()) {
     encoder.add_completed_handler(
         [watch, fault,
          temporaries = Buffers(buffers.begin() + first_temporary, buffers.end())] {
-          if (watch) {
-            watch->finish(*fault);
+          if (fault) {
+            watch->finish();
             fault_pool.give_back(fault);
           }
         });
   }
 }
 
+void commit(mx::Stream stream) {
+  mx::cu::get_command_encoder(stream).commit();
+}
+
 }  // namespace
 
 const Backend& gpu_backend() {
-  static constexpr Backend backend{cuda::allocate_on_device, run, true};
+  static constexpr Backend backend{cuda::allocate_on_device, run, commit};
   return backend;
 }
 

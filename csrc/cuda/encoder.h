@@ -24,6 +24,7 @@ class __attribute__((visibility("default"))) CommandEncoder {
   TC_WEAK void add_kernel_node_raw(CUfunc_st*, dim3 grid, dim3 block, dim3 cluster,
                                    std::uint32_t shared_bytes, void** params);
   TC_WEAK void add_completed_handler(std::function<void()>);
+  TC_WEAK void commit();
 };
 
 TC_WEAK CommandEncoder& get_command_encoder(Stream);

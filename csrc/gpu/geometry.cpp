@@ -60,22 +60,6 @@ bool arrange_tiles(Loops& loops) {
   return true;
 }
 
-GpuValue value_of(Value value, std::span<const TableRef> tables,
-                  std::vector<int>& buffers) {
-  if (value.kind != Value::kTable) {
-    return {value.number, 0,
-            value.kind == Value::kCounter ? kFromCounter : kFromConstant, 0, 0};
-  }
-  const TableRef& table = tables[value.number];
-  i32 place = std::ranges::find(buffers, table.memory.buffer) - buffers.begin();
-  if (place == std::ssize(buffers)) {
-    buffers.push_back(table.memory.buffer);
-  }
-  return {table.memory.offset_bytes / size_of(table.type) +
-              value.column * table.column_stride,
-          table.region_stride, kFromTable, place, table.type};
-}
-
 void add_scan(std::vector<Launch>& launches, int record_buffer,
               const Regions& regions) {
   const i64 groups = ceil_div(regions.count, kScanSpan);
@@ -232,28 +216,36 @@ void add_locate(std::vector<Launch>& launches, const Locating& locating,
     std::vector<int> buffers;
     int digits = 0;
     for (; next < geometry.roles.size() && params.pair_count < kRoundPairs &&
-           buffers.size() + 3 <= kRoundTables;
+           buffers.size() + 3 <= kRoundTables && digits <= kGpuDigits / 4;
          ++next) {
       const Role& role = geometry.roles[next];
       const Pair& pair = copy.pairs[role.pair];
+      auto value_of = [&](Value value) -> GpuValue {
+        if (value.kind != Value::kTable) {
+          return {
+              value.number, {}, value.varies() ? kFromCounter : kFromConstant, 0, 0};
+        }
+        const TableRef& table = locating.tables[value.number];
+        i32 place = std::ranges::find(buffers, table.memory.buffer) - buffers.begin();
+        if (place == std::ssize(buffers)) {
+          buffers.push_back(table.memory.buffer);
+        }
+        return {table.memory.offset_bytes / size_of(table.type) +
+                    value.column * table.column_stride,
+                add_digits(copy, table.regions, params.digits, digits), kFromTable,
+                place, table.type};
+      };
       auto edge = [&](const Axis& axis) {
         Digits place = role.adds_offsets ? add_digits(copy, axis, params.digits, digits)
                                          : Digits{};
         place.stride /= locating.word;
-        return GpuEdge{value_of(axis.origin, locating.tables, buffers), axis.step,
-                       axis.extent, axis.anchor, place};
+        return GpuEdge{value_of(axis.origin), axis.step, axis.extent, axis.anchor,
+                       place};
       };
       params.pairs[params.pair_count++] = {
-          value_of(pair.size, locating.tables, buffers),
-          edge(pair.src),
-          edge(pair.dst),
-          pair.granule,
-          role.unit,
-          role.pad,
-          role.chunk,
-          role.slot,
-          pair.clip,
-          role.pair};
+          value_of(pair.size), edge(pair.src), edge(pair.dst), pair.granule,
+          role.unit,           role.pad,       role.chunk,     role.slot,
+          pair.clip,           role.pair};
     }
     // Every index must be bound, so those that go unused get the records.
     std::vector<Argument> arguments{

@@ -78,7 +78,7 @@ struct Launch {
 struct Script {
   std::vector<Launch> launches;
   std::vector<i64> temporary_bytes;  // numbered after the job's buffers
-  std::optional<Copy> reporter;      // set where kFaultBuffer is used
+  bool reports = false;              // kFaultBuffer is used
 };
 
 Script script_for(const Job& job, int buffer_count, Api api);

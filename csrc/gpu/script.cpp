@@ -3,14 +3,14 @@
 //   host regions    one copy kernel
 //   array origins   locate, then one copy kernel for all regions
 //   ragged sizes    locate, two scans, then one copy kernel
-//
-// A self-copy that may overlap is two such copies, through a temporary.
 
+#include <bit>
 #include <utility>
 
 #include "gpu/geometry.h"
 #include "gpu/stock.h"
-#include "plan/stage.h"
+#include "plan/message.h"
+#include "plan/overlap.h"
 
 namespace tcopy::gpu {
 namespace {
@@ -38,15 +38,25 @@ Step zero_step(Memory memory, i64 count, Type type) {
           .dst = memory};
 }
 
+// Of a kAddLast; see Regions.
+struct Owners {
+  Memory memory{};
+  i32 cell_shift = 0;
+  i32 hash_bits = 0;
+};
+
 class Writer {
  public:
   Writer(const Job& job, int buffer_count, Api api)
       : job_(job), buffer_count_(buffer_count), api_(api) {}
 
   Script run() {
+    if (job_.start == Start::kZeros) {
+      add(zero_step({kResultBuffer}, job_.new_bytes, kUint8));
+    }
     for (const Step& step : job_.steps) {
-      if (step.may_overlap && region_bound(step.copy) > 0) {
-        add_staged(step);
+      if (step.op == Op::kAddLast) {
+        add_last_only(step);
       } else if (step.src.offset_bytes % size_of(step.copy.src.type) != 0) {
         add(as_bytes(step));
       } else {
@@ -65,33 +75,39 @@ class Writer {
     return memory;
   }
 
-  void add_staged(Step step) {
-    Dims most;
-    for (const Pair& pair : step.copy.pairs) {
-      most.push_back(pair.bound());
+  // Memory for the owners follows the cells that the regions hold, where those are few.
+  void add_last_only(Step step) {
+    Copy& copy = step.copy;
+    const Grid grid = grid_of(copy, &Pair::src);
+    const i64 last = step.src.offset_bytes / size_of(copy.src.type) +
+                     reach_of(copy, &Pair::src).high;
+    Owners owners{.cell_shift = i32(std::bit_width(u64(std::max<i64>(last, 15))))};
+    if (owners.cell_shift + std::bit_width(u64(grid.cells)) > 62) {
+      refuse(copy.function,
+             "The gradient of overlapping writes to so large an array "
+             "does not fit the GPU's indices. Use stream=mx.cpu.");
     }
-    Staged staged = stage_kept(step.copy, most);
-    const i64 elements = capped_product(staged.shape);
-    if (auto [low, high] = reach_of(step.copy, &Pair::src); high - low < elements) {
-      i64 bytes;
-      Step snapshot = snapshot_source(step, next_temporary(), bytes);
-      temporary(bytes);
-      add(snapshot);
-      return add(step);
+    i64 held = copy.regions;
+    for (int p : grid.pairs) {
+      Axis& axis = copy.pairs[p].src;
+      i64 stride = grid.strides[p] << owners.cell_shift;
+      for (Fragment& digit : axis.tiles) {
+        digit.stride += std::exchange(stride, stride * digit.extent);
+      }
+      axis.stride += stride;
+      held = capped_product(held, copy.pairs[p].bound());
     }
-    const Dims strides = row_major_strides(staged.shape);
-    bind(staged.gather, &Pair::dst, strides);
-    bind(staged.scatter, &Pair::src, strides);
-    const Memory stage = temporary(elements * size_of(step.copy.src.type));
-    add({.copy = staged.gather, .src = step.src, .dst = stage});
-    add({.copy = staged.scatter,
-         .src = stage,
-         .dst = step.dst,
-         .op = step.op,
-         .reports = step.reports});
+    i64 words = grid.cells;
+    if (grid.cells <= 2 * kMaxInt32 && held < grid.cells / 8) {
+      owners.hash_bits = std::bit_width(u64(held)) + 1;
+      words = i64(2) << owners.hash_bits;
+    }
+    owners.memory = temporary(4 * words);
+    add(zero_step(owners.memory, words, kUint32));
+    add(step, owners);
   }
 
-  void add(const Step& step) {
+  void add(const Step& step, const Owners& owners = {}) {
     const Copy& copy = step.copy;
     Placer placer(copy, {});
     const Motion motion = motion_of(copy);
@@ -125,7 +141,8 @@ class Writer {
                : axes_geometry(copy, motion, placer.box(), src_base + copy.src.offset,
                                dst_base + copy.dst.offset);
     Regions& regions = geometry.regions;
-    regions.owner_offset = src_base;
+    regions.cell_shift = owners.cell_shift;
+    regions.hash_bits = owners.hash_bits;
     regions.zero_gaps = step.zero_gaps && step.op == Op::kAssign && nest &&
                         !regions.scanned && placer.fixed() == Placer::kWhole;
     if (step.zero_gaps && !regions.zero_gaps) {
@@ -144,15 +161,15 @@ class Writer {
       const i64 tail = ceil_div(copy.regions, kScanSpan) + 1 + locating.shape.size();
       records = temporary(8 * (copy.regions * regions.record_words + tail));
       add_locate(script_.launches, locating, geometry);
-      if (locating.reports) {
-        script_.reporter = copy;
-      }
+      script_.reports |= locating.reports;
       if (dynamic) {
         return script_.launches.push_back(std::move(*dynamic));
       }
     }
     if (!empty) {
-      add_copy(step, geometry, {records.buffer}, large);
+      const bool owns = step.op == Op::kAddLast;
+      add_copy(step, geometry, {records.buffer},
+               owns ? owners.memory : Memory{records.buffer}, large || owns);
     }
   }
 
@@ -191,7 +208,8 @@ class Writer {
     return launch;
   }
 
-  void add_copy(const Step& step, Geometry& geometry, Memory records, bool large) {
+  void add_copy(const Step& step, Geometry& geometry, Memory records, Memory owners,
+                bool large) {
     const Copy& copy = step.copy;
     const bool zeros = step.src.buffer == kZeroBuffer;
     Program program{geometry.kernel, copy.src.type, copy.dst.type};
@@ -206,11 +224,6 @@ class Writer {
       program.src = program.dst = unsigned_of(size_of(program.dst));
     }
 
-    Memory owners = records;
-    if (step.op == Op::kAddLast) {
-      owners = temporary(4 * step.src_elements);
-      add(zero_step(owners, step.src_elements, kUint32));
-    }
     geometry.nest.regions = geometry.axes.regions = geometry.regions;
     std::vector<Argument> arguments{
         geometry.kernel == Program::kAxes ? bytes_argument(0, &geometry.axes)
@@ -220,7 +233,8 @@ class Writer {
         {3, Argument::kInput, records}};
     i64 groups = geometry.most_items;
     if (geometry.kernel != Program::kTiles) {
-      arguments.push_back({4, Argument::kInput, owners});
+      arguments.push_back(
+          {4, step.op == Op::kAddLast ? Argument::kOutput : Argument::kInput, owners});
       groups = ceil_div(groups, kGroupThreads);
     }
     groups = geometry.regions.scanned ? std::min(groups, kScannedGroups) : groups;
@@ -228,7 +242,6 @@ class Writer {
     if (step.op == Op::kAddLast) {
       Launch claim = launch_of(program, groups, arguments);
       claim.program.owner = kOwnerClaim;
-      claim.arguments[4].kind = Argument::kOutput;
       script_.launches.push_back(std::move(claim));
       program.owner = kOwnerCheck;
     }

@@ -5,7 +5,10 @@
 #include <cstring>
 
 #include "backend.h"
-#include "gpu_watch.h"
+
+// MLX does not export its own autorelease pool.
+extern "C" void* objc_autoreleasePoolPush();
+extern "C" void objc_autoreleasePoolPop(void*);
 
 namespace tcopy {
 namespace {
@@ -30,7 +33,7 @@ MTL::Size size_of(const std::array<u64, 3>& sides) {
 }
 
 void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
-         const std::shared_ptr<Mailbox>& mailbox) {
+         const std::shared_ptr<GpuWatch>& watch) {
   gpu::Script script = gpu::script_for(job, buffers.size(), gpu::Api::kMetal);
 
   // All that can fail comes before the first dispatch.
@@ -42,7 +45,7 @@ void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
     allocate(buffers.emplace_back(byte_array(bytes)), stream);
   }
   mx::array fault = byte_array(sizeof(gpu::FaultRecord));
-  if (script.reporter) {
+  if (script.reports) {
     allocate(fault, stream);
     std::memset(fault.data<void>(), 0, fault.nbytes());
   }
@@ -75,19 +78,25 @@ void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
     encoder.add_temporary(buffers[i]);
   }
 
-  if (script.reporter) {
-    auto watch = std::make_shared<GpuWatch>(std::move(*script.reporter), mailbox);
+  if (script.reports) {
+    watch->observe(fault.data<gpu::FaultRecord>());
     encoder.get_command_buffer()->addCompletedHandler(
-        [watch, fault](MTL::CommandBuffer*) {
-          watch->finish(*fault.data<gpu::FaultRecord>());
-        });
+        [watch, fault](MTL::CommandBuffer*) { watch->finish(); });
   }
+}
+
+void commit(mx::Stream stream) {
+  const std::unique_ptr<void, void (*)(void*)> pool(objc_autoreleasePoolPush(),
+                                                    objc_autoreleasePoolPop);
+  auto& encoder = mx::metal::get_command_encoder(stream);
+  encoder.end_encoding();
+  encoder.commit();
 }
 
 }  // namespace
 
 const Backend& gpu_backend() {
-  static constexpr Backend backend{allocate, run, true};
+  static constexpr Backend backend{allocate, run, commit};
   return backend;
 }
 

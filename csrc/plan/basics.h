@@ -7,6 +7,7 @@
 #include <limits>
 #include <new>
 #include <span>
+#include <stdexcept>
 
 namespace tcopy {
 
@@ -68,7 +69,7 @@ class Inline {
  private:
   T* grow() {
     if (size_ == Capacity) {
-      std::abort();  // every capacity follows from kMaxRank
+      throw std::length_error("[mlx_tcopy] An array has too many axes.");
     }
     return &items_[size_++];
   }

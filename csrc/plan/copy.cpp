@@ -2,15 +2,37 @@
 
 namespace tcopy {
 
-i64 Pair::bound() const {
-  i64 most = size.varies() ? kMaxInt : std::max<i64>(size.number, 0);
-  for (const Axis* axis : {&src, &dst}) {
-    if (axis->step != 0) {
-      i64 entry = axis->step > 0 ? 0 : axis->extent - 1;
-      most = inside({{entry, false}, axis->step, axis->extent}, most).count;
+Axis axis_of(const std::vector<Fragment>& digits) {
+  Axis axis;
+  for (auto it = digits.rbegin(); it != digits.rend(); ++it) {
+    axis.extent = capped_product(axis.extent, it->extent);
+    if (it->extent <= 1) {
+      continue;
+    }
+    if (!axis.tiles.empty() &&
+        axis.tiles.back().extent * axis.tiles.back().stride == it->stride) {
+      axis.tiles.back().extent *= it->extent;
+    } else {
+      axis.tiles.push_back(*it);
     }
   }
-  return granule == 1 ? most : most / granule;
+  if (!axis.tiles.empty()) {
+    axis.stride = axis.tiles.back().stride;
+    axis.tiles.pop_back();
+  }
+  return axis;
+}
+
+i64 Pair::bound() const {
+  const i64 asked = size.varies() ? kMaxInt : std::max<i64>(size.number, 0);
+  i64 most = asked;
+  for (const Axis* axis : {&src, &dst}) {
+    const i64 entry = axis->step > 0 ? 0 : axis->extent - 1;
+    const i64 origin = axis->origin.varies() ? entry : axis->origin.number;
+    most = std::min(most,
+                    inside({{origin, false}, axis->step, axis->extent}, asked).count);
+  }
+  return std::min(granule == 1 ? most : most / granule, room);
 }
 
 void bind(Copy& copy, Axis Pair::* side, const Dims& strides) {
@@ -69,18 +91,11 @@ bool is_ragged(const Copy& copy) {
   return std::ranges::any_of(copy.pairs, &Value::varies, &Pair::size);
 }
 
-namespace {
-
-bool repeats(const Copy& copy, Axis Pair::* side) {
-  return !copy.reshape && std::ranges::any_of(copy.pairs, [&](const Pair& pair) {
-    return !(pair.*side).present() && pair.bound() > 1;
-  });
-}
-
-}  // namespace
-
-bool broadcasts(const Copy& copy) {
-  return repeats(copy, &Pair::src);
+bool is_injective(const Copy& copy) {
+  return !copy.dst.aliased &&
+         (copy.reshape || std::ranges::none_of(copy.pairs, [](const Pair& pair) {
+            return !pair.dst.present() && pair.bound() > 1;
+          }));
 }
 
 bool is_stacked(const Copy& copy, Axis Pair::* side) {
@@ -94,8 +109,31 @@ bool is_stacked(const Copy& copy, Axis Pair::* side) {
 }
 
 bool writes_once(const Copy& copy) {
-  return !copy.dst.aliased && is_stacked(copy, &Pair::dst) &&
-         !repeats(copy, &Pair::dst);
+  return is_stacked(copy, &Pair::dst) && is_injective(copy);
+}
+
+Grid grid_over(const Copy& copy, Axis Pair::* side,
+               const Inline<int, kMaxPairs>& pairs) {
+  Grid grid{pairs, to_dims(std::vector<i64>(copy.pairs.size()))};
+  for (int i = pairs.size() - 1; i >= 0; --i) {
+    const Pair& pair = copy.pairs[pairs[i]];
+    const Axis& axis = pair.*side;
+    grid.strides[pairs[i]] = grid.cells;
+    grid.cells = capped_product(grid.cells, axis.anchor == kAnchorArray
+                                                ? axis.extent / pair.granule
+                                                : axis.places);
+  }
+  return grid;
+}
+
+Grid grid_of(const Copy& copy, Axis Pair::* side, bool all) {
+  Inline<int, kMaxPairs> pairs;
+  for (int p = 0; p < std::ssize(copy.pairs); ++p) {
+    if ((copy.pairs[p].*side).present() && (all || copy.pairs[p].varies())) {
+      pairs.push_back(p);
+    }
+  }
+  return grid_over(copy, side, pairs);
 }
 
 }  // namespace tcopy

@@ -47,6 +47,8 @@ struct Axis {
   int dim = -1;                   // bind() multiplies stride by this array stride
   int label = kAddedAxis;         // the axis number in messages
   Anchor anchor = kAnchorArray;
+  i64 places =
+      0;  // that the addresses run over, unless they count from the array's start
 
   bool present() const { return step != 0 || anchor != kAnchorArray; }
   // How far the address index moves for each position of the region.
@@ -61,12 +63,18 @@ struct Axis {
   }
 };
 
+// Joins digits that are one in memory. `digits` is outermost first.
+Axis axis_of(const std::vector<Fragment>& digits);
+
 struct Pair {
   Value size{1};
   Axis src{};
   Axis dst{};
   i64 granule = 1;  // origins and sizes are multiples of it; addresses count granules
   bool clip = false;
+  // The room that a stage has for what is kept. It holds even if a table is overwritten
+  // after the stage was measured.
+  i64 room = kMaxInt;
 
   bool varies() const {
     return size.varies() || src.origin.varies() || dst.origin.varies();
@@ -113,13 +121,25 @@ i64 asked_elements(const Copy& copy);
 bool varies(const Copy& copy);
 bool is_ragged(const Copy& copy);
 
-// Whether one source element goes to several places in a region.
-bool broadcasts(const Copy& copy);
+// Whether the elements of one region go to different places.
+bool is_injective(const Copy& copy);
 
 // Whether counters alone keep the regions apart on this side.
 bool is_stacked(const Copy& copy, Axis Pair::* side);
 
 // Whether each destination element is written at most once, whatever the tables hold.
 bool writes_once(const Copy& copy);
+
+// Regions differ only on the pairs that vary, so to see whether they overlap on a side,
+// it is enough to look at a row-major grid of cells over those.
+struct Grid {
+  Inline<int, kMaxPairs> pairs{};  // outermost first
+  Dims strides{};                  // for each pair of the copy; 0 for those left out
+  i64 cells = 1;
+};
+Grid grid_over(const Copy& copy, Axis Pair::* side,
+               const Inline<int, kMaxPairs>& pairs);
+// Over the pairs that vary, or with `all` over every pair that the side has.
+Grid grid_of(const Copy& copy, Axis Pair::* side, bool all = false);
 
 }  // namespace tcopy

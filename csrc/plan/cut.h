@@ -82,13 +82,14 @@ TC_FN Span inside(Edge edge, i64 size) {
   return span;
 }
 
-// An empty region fits anywhere from 0 to the end of the axis.
+// An empty region fits from 0 to the end of the axis, and going backwards at -1 too.
 TC_FN bool fits(Edge edge, i64 size, Span span) {
   if (edge.step == 0) {
     return true;
   }
   if (size == 0) {
-    return u64(edge.origin.bits) <= u64(edge.extent);
+    return is_negative(edge.origin) ? edge.step < 0 && edge.origin.bits == -1
+                                    : u64(edge.origin.bits) <= u64(edge.extent);
   }
   return span.count == size;
 }

@@ -1,9 +1,7 @@
 #include "plan/job.h"
 
-#include <array>
-#include <numeric>
-
 #include "plan/message.h"
+#include "plan/overlap.h"
 
 namespace tcopy {
 namespace {
@@ -46,83 +44,75 @@ Dims strides_in(const Operand& array, Type type) {
   return strides;
 }
 
-// The indices [low, high] that a host region holds on one side of a pair.
-Reach indices_of(const Pair& pair, const Axis& axis) {
-  if (axis.origin.varies() || pair.size.varies() || axis.anchor != kAnchorArray) {
-    return {0, axis.extent / pair.granule - 1};
-  }
-  Edge edge{{axis.origin.number, false}, axis.step, axis.extent};
-  Span span = inside(edge, std::max<i64>(pair.size.number, 0));
-  if (span.count == 0) {
-    return {0, 0};
-  }
-  i64 a = index_at(edge, span.first), b = index_at(edge, span.first + span.count - 1);
-  return {std::min(a, b) / pair.granule, std::max(a, b) / pair.granule};
+bool is_half(Type type) {
+  return type == kFloat16 || type == kBfloat16;
 }
 
-// Whether host values alone show that no region reads what any region writes.
-bool provably_apart(const Step& step) {
-  const Copy& copy = step.copy;
-  for (const Pair& a : copy.pairs) {
-    for (const Pair& b : copy.pairs) {
-      if (!step.same_axes || a.src.label < 0 || a.src.label != b.dst.label ||
-          a.src.origin.varies() || b.dst.origin.varies()) {
-        continue;
-      }
-      Reach read = indices_of(a, a.src), written = indices_of(b, b.dst);
-      auto pace = [](const Axis& axis) {
-        return std::clamp(axis.step, -kMaxInt, kMaxInt);
-      };
-      bool exact = !a.size.varies() && !b.size.varies();
-      if (read.high < written.low || written.high < read.low ||
-          (exact &&
-           (read.low - written.low) % std::gcd(pace(a.src), pace(b.dst)) != 0)) {
-        return true;
-      }
-    }
+// The simplest operation that gives the task's result.
+struct Method {
+  Op op;
+  bool widens = false;
+  i64 written = 0;  // elements, where a survey has counted them
+};
+
+Method method_for(const Task& task) {
+  const Copy& copy = task.plan.copy;
+  Survey* survey = task.survey;
+  Method method{task.op};
+  if (task.op == Op::kAddLast &&
+      (is_stacked(copy, &Pair::src) ||
+       (survey && survey->elements_if_apart(copy, &Pair::src)))) {
+    method.op = Op::kAdd;
   }
-  auto bytes = [&](Axis Pair::* side, Type type, Memory memory) {
-    Reach reach = reach_of(copy, side);
-    return Reach{memory.offset_bytes + reach.low * size_of(type),
-                 memory.offset_bytes + (reach.high + 1) * size_of(type) - 1};
-  };
-  Reach read = bytes(&Pair::src, copy.src.type, step.src);
-  Reach written = bytes(&Pair::dst, copy.dst.type, step.dst);
-  return read.high < written.low || written.high < read.low;
+  if (method.op == Op::kAssign) {
+    return method;
+  }
+  // A sum onto zeros assigns where no two writes meet. Only large or ragged regions
+  // repay the test, unless it also spares a sum in float32.
+  const bool may_assign = method.op == Op::kAdd && !task.target;
+  const bool may_widen = task.widens && is_half(copy.dst.type);
+  bool once = writes_once(copy);
+  if (!once && survey && is_injective(copy) &&
+      (may_widen || (may_assign && (region_bound(copy) >= 1024 || is_ragged(copy))))) {
+    const std::optional<i64> written = survey->elements_if_apart(copy, &Pair::dst);
+    once = written.has_value();
+    method.written = written.value_or(0);
+  }
+  method.op = once && may_assign ? Op::kAssign : method.op;
+  method.widens = may_widen && !once;
+  return method;
 }
 
 class Scheduler {
  public:
-  explicit Scheduler(const Task& task) : task_(task) {}
+  explicit Scheduler(const Task& task)
+      : task_(task), plan_(task.plan), method_(method_for(task)) {}
 
   Job run() {
-    if (capped_product(task_.result.shape) == 0) {
-      // Nothing is written, but the tables must still be checked.
-      result_ = {task_.result, row_major_strides(task_.result.shape), {}};
-    } else {
-      choose_result();
+    choose_result();
+    const Operand result = result_;
+    if (method_.widens) {
+      result_ = temporary({result.shape, kFloat32});
     }
-    Step step{.copy = task_.copy,
+    Step step{.copy = plan_.copy,
               .src = {},
               .dst = result_.memory,
-              .op = task_.op,
+              .op = method_.op,
               .reports = task_.reports};
-    bind(step.copy, &Pair::dst, strides_in(result_, step.copy.dst.type));
-    if (step.op == Op::kAddLast && is_stacked(step.copy, &Pair::src)) {
-      step.op = Op::kAdd;
-    }
-    if (step.op == Op::kAdd && !task_.target && writes_once(step.copy)) {
-      step.op = Op::kAssign;
+    bind(step.copy, &Pair::dst, strides_in(result, step.copy.dst.type));
+    step.copy.dst.type = method_.widens ? kFloat32 : step.copy.dst.type;
+    for (size_t t = 0; t < task_.tables.size(); ++t) {
+      add_table(task_.tables[t], plan_.request->tables[t]);
     }
     bind_source(step);
-    for (size_t t = 0; t < task_.tables.size(); ++t) {
-      add_table(task_.tables[t], task_.request.tables[t]);
-    }
-    if (!job_.reuses_target) {
+    if (job_.start != Start::kKept) {
       initialise(step);
     }
     if (step.copy.regions > 0) {
       job_.steps.push_back(std::move(step));
+    }
+    if (method_.widens) {
+      add_whole(result_, result);
     }
     return std::move(job_);
   }
@@ -131,7 +121,7 @@ class Scheduler {
   bool suits(const Operand& array, const Side& side) const {
     int item = size_of(side.type);
     if (item > size_of(array.type)) {
-      for (int d = 0; d < task_.levels.size(); ++d) {
+      for (int d = 0; d < plan_.levels.size(); ++d) {
         if (array.strides[d] * size_of(array.type) % item != 0) {
           return false;
         }
@@ -141,129 +131,135 @@ class Scheduler {
   }
 
   bool is_aligned(const Operand& array, Type type) const {
-    return !task_.needs_alignment || array.memory.offset_bytes % size_of(type) == 0;
+    return task_.survey || array.memory.offset_bytes % size_of(type) == 0;
   }
 
   void choose_result() {
     const Operand* target = task_.target;
-    if (target && (task_.may_reuse || task_.inplace)) {
-      bool shared = shares_elements(*target);
-      job_.reuses_target = !shared && target->shape == task_.result.shape &&
-                           suits(*target, task_.copy.dst);
-      if (task_.inplace && !job_.reuses_target) {
-        refuse(task_.copy.function, "Cannot write in place to an array of shape ",
+    const Shaped result = plan_.result();
+    const i64 count = capped_product(result.shape);
+    if (target && count > 0 && !method_.widens && (task_.may_reuse || task_.inplace)) {
+      const bool shared = shares_elements(*target);
+      if (!shared && target->shape == result.shape && suits(*target, plan_.copy.dst)) {
+        job_.start = Start::kKept;
+        result_ = *target;
+        result_.memory.buffer = kResultBuffer;
+        return;
+      }
+      if (task_.inplace) {
+        refuse(plan_.copy.function, "Cannot write in place to an array of shape ",
                target->shape, " and strides ", target->strides, ": ",
                shared ? "its elements share memory"
                       : "a view needs it row-major and aligned",
                ". Pass mx.contiguous(dst), evaluated, or drop inplace=True.");
       }
     }
-    if (job_.reuses_target) {
-      result_ = *target;
-      result_.memory.buffer = kResultBuffer;
-    } else {
-      result_ = {task_.result, row_major_strides(task_.result.shape), {}};
-    }
+    result_ = {result, row_major_strides(result.shape), {}};
+    job_.new_bytes = count * size_of(result.type);
   }
 
   bool is_overwritten(const Operand& array) const {
-    return job_.reuses_target && array.memory.buffer == task_.target->memory.buffer;
+    return job_.start == Start::kKept &&
+           array.memory.buffer == task_.target->memory.buffer;
   }
 
-  // A row-major copy of an array, broadcast to `shape`.
-  Operand compact(const Operand& array, const Dims& shape) {
-    int buffer = task_.buffer_count + job_.temporary_bytes.size();
-    Operand copy{{shape, array.type}, row_major_strides(shape), {buffer, 0}};
+  Operand temporary(const Shaped& form) {
+    const int buffer = task_.buffer_count + job_.temporary_bytes.size();
     job_.temporary_bytes.push_back(
-        capped_product(capped_product(shape), size_of(array.type)));
-    job_.steps.push_back({.copy = whole_copy(shape, strides_in(array, array.type),
-                                             copy.strides, array.type),
-                          .src = array.memory,
-                          .dst = copy.memory});
+        capped_product(capped_product(form.shape), size_of(form.type)));
+    return {form, row_major_strides(form.shape), {buffer, 0}};
+  }
+
+  static Copy whole(const Operand& from, const Operand& to) {
+    Copy copy =
+        whole_copy(to.shape, strides_in(from, from.type), to.strides, from.type);
+    copy.dst.type = to.type;
     return copy;
   }
 
-  void bind_source(Step& step) {
-    const Operand* source = &task_.source;
-    Operand copy;
-    if (step.op == Op::kAddLast) {
-      // Ownership is kept by source offset, so each element needs its own.
-      Dims shape = source->shape;
-      std::ranges::copy(task_.levels, shape.begin());
-      step.src_elements = capped_product(shape);
-      if (!is_dense(*source, 0) || !is_aligned(*source, source->type) ||
-          shape != source->shape || is_overwritten(*source)) {
-        source = &(copy = compact(*source, shape));
-      }
-    } else if (!suits(*source, step.copy.src)) {
-      source = &(copy = compact(*source, source->shape));
-    }
-    step.src = source->memory;
-    bind(step.copy, &Pair::src, strides_in(*source, step.copy.src.type));
-    if (is_overwritten(*source)) {
-      const Request& request = task_.request;
-      step.src.buffer = kResultBuffer;
-      step.same_axes = step.src == step.dst && source->shape == result_.shape &&
-                       source->strides == result_.strides &&
-                       source->type == result_.type &&
-                       request.src.view == request.dst.view &&
-                       request.src.view.has_extent() && !request.stack;
-      step.may_overlap = !provably_apart(step);
-    }
+  void add_whole(const Operand& from, const Operand& to) {
+    job_.steps.push_back({whole(from, to), from.memory, to.memory});
   }
 
-  // Gives a table one stride for all regions, copying it where vmap levels forbid that.
-  void add_table(const Operand& table, TableRequest form) {
-    Dims shape = table.shape;
-    std::ranges::copy(task_.levels, shape.begin());
-    Operand array = table;
-    if (!form.per_region) {
-      auto insert = [&](Dims& dims, i64 value) {
-        dims.push_back(value);
-        std::rotate(dims.begin() + task_.levels.size(), dims.end() - 1, dims.end());
-      };
-      insert(shape, std::max<i64>(task_.copy.batch, 1));
-      insert(array.shape, 1);
-      insert(array.strides, 0);
+  Operand compact(const Operand& array) {
+    const Operand copy = temporary(array);
+    add_whole(array, copy);
+    return copy;
+  }
+
+  // Whether a view of the source sees one element wherever it looks.
+  bool is_uniform(const Side& side) const {
+    const Operand& source = task_.source;
+    if (task_.is_constant) {
+      return true;
     }
-    auto region_stride = [&]() -> std::optional<i64> {
-      Dims strides = strides_in(array, array.type);
-      i64 stride = 0, count = 1;
-      for (int d = task_.levels.size(); d >= 0; count *= shape[d--]) {
-        stride = count == 1 ? strides[d] : stride;
-        if (shape[d] != 1 && strides[d] != count * stride) {
-          return std::nullopt;
+    for (int d = side.dense_from; d < source.shape.size(); ++d) {
+      if (source.shape[d] != 1 && source.strides[d] != 0) {
+        return false;
+      }
+    }
+    return side.dense_from < source.shape.size() && side.type == source.type;
+  }
+
+  void bind_source(Step& step) {
+    Operand source = task_.source;
+    Side& side = step.copy.src;
+    if (is_uniform(side)) {
+      side = {side.name, source.type};
+      for (Pair& pair : step.copy.pairs) {
+        if (pair.src.dim < 0 || task_.is_constant) {
+          pair.src.tiles.clear();
+          pair.src.stride = 0;
+          pair.src.dim = -1;
         }
       }
-      return stride;
-    };
-    std::optional<i64> stride = region_stride();
-    if (!stride || is_overwritten(array) || !is_aligned(array, array.type)) {
-      array = compact(array, shape);
-      stride = region_stride();
     }
-    job_.tables.push_back({array.memory, array.type, stride.value_or(0),
-                           form.columns >= 0 ? array.strides.back() : 0});
+    if (!suits(source, side)) {
+      source = compact(source);
+    }
+    step.src = source.memory;
+    bind(step.copy, &Pair::src, strides_in(source, side.type));
+    if (is_overwritten(source)) {
+      const Request& request = *plan_.request;
+      step.src.buffer = kResultBuffer;
+      const bool same_axes =
+          step.src == step.dst && source.shape == result_.shape &&
+          source.strides == result_.strides && source.type == result_.type &&
+          plan_.route.from != kStage && request.src.view == request.dst.view &&
+          request.src.view.has_extent() && !request.stack;
+      separate_sides(step, same_axes, task_, job_);
+    }
   }
 
-  // Fills a new result with the target or zeros, except where the copy will write.
+  void add_table(Operand array, TableRequest form) {
+    if (is_overwritten(array) || !is_aligned(array, array.type)) {
+      array = compact(array);
+    }
+    job_.tables.push_back(
+        {table_of(array, array.strides, form, plan_.levels, plan_.copy.batch),
+         array.memory});
+  }
+
+  // Fills new memory with the target or zeros, except where the copy will write.
   void initialise(Step& step) {
     const Copy& copy = step.copy;
-    Copy fill =
-        whole_copy(result_.shape,
-                   task_.target ? strides_in(*task_.target, result_.type)
-                                : to_dims(std::vector<i64>(result_.shape.size())),
-                   result_.strides, result_.type);
-    Memory from = task_.target ? task_.target->memory : Memory{kZeroBuffer, 0};
+    const Operand zeros{
+        result_, to_dims(std::vector<i64>(result_.shape.size())), {kZeroBuffer, 0}};
+    const Operand& from = task_.target ? *task_.target : zeros;
+    Copy fill = whole(from, result_);
     auto add = [&](const Copy& part) {
-      if (region_bound(part) > 0) {
-        job_.steps.push_back({.copy = part, .src = from, .dst = result_.memory});
+      if (!task_.target && !method_.widens &&
+          region_bound(part) == capped_product(result_.shape)) {
+        job_.start = Start::kZeros;
+      } else if (region_bound(part) > 0) {
+        job_.steps.push_back({part, from.memory, result_.memory});
       }
     };
-    const i64 total = job_.new_bytes =
-        capped_product(result_.shape) * size_of(result_.type);
-    step.onto_zeros = step.op != Op::kAssign && !task_.target;
-    if (!writes_once(copy) || (step.op != Op::kAssign && !step.onto_zeros)) {
+    const i64 total = job_.new_bytes;
+    if (step.op == Op::kAssign && method_.written * size_of(copy.dst.type) == total) {
+      return;
+    }
+    if (step.op != Op::kAssign || !writes_once(copy)) {
       return add(fill);
     }
     if (varies(copy)) {
@@ -277,12 +273,12 @@ class Scheduler {
     if (written == total) {
       return;
     }
-    if (written <= total / 2 || !is_box(task_.copy)) {
+    if (written <= total / 2 || !is_box(plan_.copy)) {
       return add(fill);
     }
     // The margins around a large region: two slabs for each axis.
     for (size_t p = 0; p < copy.pairs.size(); ++p) {
-      if (int d = task_.copy.pairs[p].dst.dim; d >= 0) {
+      if (int d = plan_.copy.pairs[p].dst.dim; d >= 0) {
         auto narrow = [&](i64 begin, i64 end) -> const Copy& {
           fill.pairs[d].src.origin = fill.pairs[d].dst.origin = {begin};
           fill.pairs[d].size = {end - begin};
@@ -327,6 +323,8 @@ class Scheduler {
   }
 
   const Task& task_;
+  const Plan& plan_;
+  const Method method_;
   Job job_;
   Operand result_;
 };
@@ -337,43 +335,20 @@ Job schedule(const Task& task) {
   return Scheduler(task).run();
 }
 
-Reach reach_of(const Copy& copy, Axis Pair::* side) {
-  i64 offset = side == &Pair::src ? copy.src.offset : copy.dst.offset;
-  Reach reach{offset, offset};
-  auto add = [&](i64 low, i64 high, i64 stride) {
-    reach.low += std::min(low * stride, high * stride);
-    reach.high += std::max(low * stride, high * stride);
-  };
-  for (const Pair& pair : copy.pairs) {
-    const Axis& axis = pair.*side;
-    if (!axis.present()) {
-      continue;
+Table table_of(const Shaped& array, const Dims& strides, TableRequest form,
+               const Dims& levels, i64 batch) {
+  Table table{.type = array.type,
+              .regions = {.stride = form.per_region ? strides[levels.size()] : 0},
+              .column_stride = form.columns >= 0 ? strides.back() : 0};
+  if (!levels.empty()) {
+    std::vector<Fragment> digits;
+    for (int d = 0; d < levels.size(); ++d) {
+      digits.push_back({levels[d], array.shape[d] == 1 ? 0 : strides[d]});
     }
-    auto [low, high] = axis.anchor == kAnchorArray  ? indices_of(pair, axis)
-                       : axis.anchor == kAnchorKept ? Reach{0, pair.bound() - 1}
-                                                    : Reach{0, pair.size.number - 1};
-    for (auto [extent, stride] : axis.tiles) {
-      add(0, extent - 1, stride);
-      low /= extent;
-      high /= extent;
-    }
-    add(low, std::max(low, high), axis.stride);
+    digits.push_back({batch, table.regions.stride});
+    table.regions = axis_of(digits);
   }
-  return reach;
-}
-
-Step snapshot_source(Step& step, int buffer, i64& bytes) {
-  Type type = step.copy.src.type;
-  auto [low, high] = reach_of(step.copy, &Pair::src);
-  Dims shape = to_dims(std::array{high - low + 1}), unit = to_dims(std::array{1});
-  Step snapshot{
-      .copy = whole_copy(shape, unit, unit, type), .src = step.src, .dst = {buffer, 0}};
-  snapshot.copy.src.offset = low;
-  step.copy.src.offset -= low;
-  step.src = snapshot.dst;
-  step.may_overlap = false;
-  bytes = shape[0] * size_of(type);
-  return snapshot;
+  return table;
 }
 
 }  // namespace tcopy

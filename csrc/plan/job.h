@@ -2,10 +2,11 @@
 // made compact or initialised first, and the copy itself. Every back end runs Jobs.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "plan/place.h"
-#include "plan/request.h"
+#include "plan/prepare.h"
 
 namespace tcopy {
 
@@ -35,12 +36,14 @@ struct Operand : Shaped {
   Memory memory;
 };
 
-struct TableRef {
-  Memory memory;
-  Type type;
-  i64 region_stride;
-  i64 column_stride;
+// Its `data` is set only where the job itself holds the values.
+struct TableRef : Table {
+  Memory memory{};
 };
+
+// An array of origins or sizes as a table, without its data.
+Table table_of(const Shaped& array, const Dims& strides, TableRequest form,
+               const Dims& levels, i64 batch);
 
 struct Step {
   Copy copy;  // bound
@@ -50,51 +53,55 @@ struct Step {
   bool reports = false;  // its faults go to the caller
   // The destination is regions end to end, and what one leaves out must become zero.
   bool zero_gaps = false;
-  // A sum onto zeros, or as `zero_gaps` says. Where nothing overlaps, it may assign.
-  bool onto_zeros = false;
-  // Reads may meet writes. With `same_axes`, equal labels are one axis of one array.
-  bool may_overlap = false;
-  bool same_axes = false;
-  i64 src_elements = 0;  // of the row-major source of a kAddLast
+  // One region moves within its array, and is taken in the order that reads first.
+  bool slides = false;
+};
+
+// How the result begins.
+enum class Start {
+  kKept,     // as the target's buffer, with its strides
+  kZeros,    // as new memory that holds zeros
+  kCovered,  // as new memory, all of which the steps write
 };
 
 struct Job {
-  std::vector<Step> steps;
-  std::vector<TableRef> tables;
-  std::vector<i64> temporary_bytes;
-  bool reuses_target = false;  // the result is the target's buffer, with its strides
-  i64 new_bytes = 0;           // of the result, otherwise
+  Start start = Start::kCovered;
+  i64 new_bytes = 0;  // of a new result
+  std::vector<Step> steps{};
+  std::vector<TableRef> tables{};
+  std::vector<i64> temporary_bytes{};
+  std::unique_ptr<i64[]> stage_slots{};  // the values of a table of the job's own
+};
+
+// What only the values in the tables can tell. Asking may wait for them.
+class Survey {
+ public:
+  virtual Tables tables() = 0;
+  // How many coordinates the regions hold on one side, unless two regions share one.
+  virtual std::optional<i64> elements_if_apart(const Copy& copy, Axis Pair::* side) = 0;
+  // Whether a region may read what any region writes. Equal labels on the two sides
+  // must be one axis of one array.
+  virtual bool reads_meet_writes(const Copy& copy) = 0;
 };
 
 struct Task {
-  const Request& request;
-  const Copy& copy;  // not yet bound
-  const Dims& levels;
+  const Plan& plan;
   Op op;
-  bool reports;
-  const Operand& source;
+  const Operand& source;  // all of it, or one element that stands for all
   const Operand* target;  // null where the result starts as zeros
   std::span<const Operand> tables;
-  const Shaped& result;
-  int buffer_count;  // before the temporaries
-  bool may_reuse;    // nothing else holds the target's buffer
-  bool inplace;
-  // The device cannot load elements from addresses that their size does not divide.
-  bool needs_alignment;
+  int buffer_count;          // before the temporaries
+  bool is_constant = false;  // the source is that one element
+  bool reports = true;
+  bool may_reuse = false;  // nothing else holds the target's buffer
+  bool inplace = false;
+  bool widens = false;  // sums in a half type are taken in float32
+  // Null for a GPU, which takes the way that is right for any values. A GPU also cannot
+  // slide a region, or load an element from an address that its size does not divide.
+  Survey* survey = nullptr;
 };
 
-// Throws only where `inplace` cannot be honoured.
+// Throws where `inplace` cannot be honoured.
 Job schedule(const Task& task);
-
-// The element offsets [low, high] that a side of a bound copy can touch.
-struct Reach {
-  i64 low;
-  i64 high;
-};
-Reach reach_of(const Copy& copy, Axis Pair::* side);
-
-// A step that copies all that `step` can read to a temporary at the same offsets, and
-// points `step` at that. Returns the temporary's bytes in `bytes`.
-Step snapshot_source(Step& step, int buffer, i64& bytes);
 
 }  // namespace tcopy

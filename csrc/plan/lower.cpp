@@ -252,6 +252,14 @@ void lower(const Copy& copy, const Box& box, const NestSink& sink, i64 begin, i6
   Lowering(copy, box, sink, {}).run(begin, end);
 }
 
+void Motion::resize(int pair) {
+  for (auto* pairs : {&moving, &resized}) {
+    if (!std::ranges::count(*pairs, pair)) {
+      pairs->push_back(pair);
+    }
+  }
+}
+
 Motion motion_of(const Copy& copy) {
   Motion motion;
   for (int p = 0; p < std::ssize(copy.pairs); ++p) {

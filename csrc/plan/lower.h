@@ -24,6 +24,9 @@ void lower(const Copy& copy, const Box& box, const NestSink& sink, i64 begin = 0
 struct Motion {
   Inline<int, kMaxPairs> moving;
   Inline<int, kMaxPairs> resized;
+
+  // Lets a pair's start and count differ from one region to the next.
+  void resize(int pair);
 };
 std::optional<Nest> shared_nest(const Copy& copy, const Box& fixed,
                                 const Motion& motion);

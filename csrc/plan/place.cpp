@@ -65,7 +65,10 @@ void raise(const Complaint& complaint) {
   if (complaint.kind == Complaint::kOutOfBounds) {
     throw std::out_of_range(complaint.message);
   }
-  throw std::invalid_argument(complaint.message);
+  if (complaint.kind == Complaint::kInvalid) {
+    throw std::invalid_argument(complaint.message);
+  }
+  throw std::runtime_error(complaint.message);
 }
 
 i64 element_count(const Copy& copy, const Box& box) {
@@ -102,7 +105,7 @@ Placer::Outcome Placer::cut(int p, i64 region) {
     fault_ = fault_of(region, p, cut.verdict, src, dst, size);
     return kFaulty;
   }
-  box_.count[p] = cut.span.count;
+  box_.count[p] = std::min(cut.span.count, pair.room);
   box_.src[p] = anchored(pair.src.anchor, cut.src_start, cut.span.first);
   box_.dst[p] = anchored(pair.dst.anchor, cut.dst_start, cut.span.first);
   return cut.span.count == 0                          ? kEmpty

@@ -32,15 +32,15 @@ template <typename F>
   }
 }
 
-// Origins or sizes in memory that the host can read. Strides are in elements.
+// Origins or sizes. Strides are in elements.
 struct Table {
-  const char* data = nullptr;
+  const char* data = nullptr;  // null where the host cannot read them
   Type type = kInt64;
-  i64 region_stride = 0;
+  Axis regions{};  // a region's number is tiled by the vmap levels
   i64 column_stride = 0;
 
   Number at(i64 region, int column) const {
-    i64 index = region * region_stride + column * column_stride;
+    i64 index = regions.offset_of(region) + column * column_stride;
     i64 bits = with_integer(type, [&]<typename T>(T value) {
       std::memcpy(&value, data + index * i64(sizeof(T)), sizeof(T));
       return i64(value);

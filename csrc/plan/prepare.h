@@ -1,33 +1,38 @@
-// A Request relates two frames, dst and src, and a stage (stage.h) is a third. An
-// operation moves the regions from any one frame to another:
+// An operation moves a request's regions from any one frame to another:
 //
 //   copy: src -> dst      read: src -> stage      transform: src -> stage, stage -> dst
 //
 // and its gradient is the same with `from` and `to` exchanged.
 #pragma once
 
-#include "plan/request.h"
+#include <memory>
+
+#include "plan/stage.h"
 
 namespace tcopy {
-
-enum Frame { kDst, kSrc, kStage, kFrameCount };
 
 struct Route {
   Frame from = kSrc;
   Frame to = kDst;
-  bool mirror = false;  // as in stage_regions()
+  Staging staging{};
   bool operator==(const Route&) const = default;
 };
 
 // A request along a route, for particular shapes.
-struct Prepared {
+struct Plan {
+  std::shared_ptr<const Request> request;
+  Route route;
+  Shapes shapes;
   Copy copy;
   Dims levels;
-  Dims shape;  // of the result
+
+  Shaped result() const;
 };
 
-// Raises for all that the shapes and the host values show to be wrong.
-Prepared prepare(const Request& request, Route route, const Shapes& shapes,
-                 Type result_type);
+// Raises for all that the shapes and the host values show to be wrong. A stage that is
+// written gets its shape here.
+Plan make_plan(std::shared_ptr<const Request> request, Route route, Shapes shapes);
+
+Plan transposed(Plan plan);
 
 }  // namespace tcopy

@@ -3,6 +3,7 @@
 // brings new ones.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <vector>
 
@@ -46,11 +47,13 @@ struct Request {
   bool operator==(const Request&) const = default;
 };
 
+// A request relates two frames, dst and src. A stage (stage.h) is a third.
+enum Frame { kDst, kSrc, kStage, kFrameCount };
+
 struct Shapes {
-  const Shaped& dst;  // of rank 0 in a read
-  const Shaped& src;
-  const Shaped& stage;  // counts only for its vmap levels, if it has any
-  std::span<const Shaped> tables;
+  std::array<Shaped, kFrameCount> frames{};  // only vmap levels where they are not used
+  std::vector<Shaped> tables{};
+  bool operator==(const Shapes&) const = default;
 };
 
 struct Resolved {

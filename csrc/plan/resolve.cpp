@@ -31,10 +31,10 @@ class Resolver {
   Resolver(const Request& request, const Shapes& shapes)
       : request_(request),
         function_(request.function),
-        stage_(shapes.stage),
+        stage_(shapes.frames[kStage]),
         tables_(shapes.tables),
-        dst_{"dst", request.dst, shapes.dst},
-        src_{"src", request.src, shapes.src} {}
+        dst_{"dst", request.dst, shapes.frames[kDst]},
+        src_{"src", request.src, shapes.frames[kSrc]} {}
 
   Resolved run() {
     find_levels();
@@ -44,6 +44,7 @@ class Resolver {
     }
     count_regions();
     settle_sizes();
+    refuse_shifted_stack();
     close(src_);
     if (!request_.read) {
       close(dst_);
@@ -65,6 +66,7 @@ class Resolver {
 
  private:
   Copy& copy() { return result_.copy; }
+  const Copy& copy() const { return result_.copy; }
 
   void find_levels() {
     for (int level = 0; level < request_.levels; ++level) {
@@ -222,6 +224,38 @@ class Resolver {
                "which has ",
                dst_.rank(), ". Give a whole dst_shape to reshape it.");
       }
+    }
+  }
+
+  // A stack with dst's rank, and dst's shape on every axis without an origin, reads as
+  // one region for each row of dst. But no origin says so, and its items would go to
+  // other axes. Where they would not even fill those, that cannot have been meant.
+  void refuse_shifted_stack() const {
+    if (!request_.stack || src_.rank() + 1 != dst_.rank() || source_of_[0] < 0 ||
+        std::ranges::any_of(
+            request_.dst.axes,
+            [](const AxisRequest& axis) {
+              return axis.size || (axis.origin && !axis.named);
+            })) {
+      return;
+    }
+    const int named = std::ranges::find(source_of_, -1) - source_of_.begin();
+    bool fills = true;
+    for (int j = 0; j < dst_.rank(); ++j) {
+      const i64 extent = dst_.axes[j].extent;
+      if (j != named && src_.layout.axes[j].extent != extent) {
+        return;
+      }
+      fills &= j >= named || dst_.sizes[j].is(extent);
+    }
+    const Value origin = dst_.axes[named].origin;
+    if (!fills && origin.varies() && request_.tables[origin.number].per_region) {
+      refuse(function_, "Each item of the stack src would be written to a region ",
+             shape_text(dst_),
+             " that starts in row 0 of dst. To write src[i] to dst[i], pass "
+             "dst_origin={0: range(",
+             copy().batch, "), ", named,
+             ": offsets}. To write these regions, add dst_shape={", named, ": 1}.");
     }
   }
 

@@ -31,6 +31,7 @@ void redirect(Axis& axis, const Axis& place, Anchor anchor) {
   axis.stride = place.stride;
   axis.dim = place.dim;
   axis.anchor = anchor;
+  axis.places = place.extent;
 }
 
 // A granule's width is no axis of the stage: it folds into the last one.
@@ -51,28 +52,41 @@ void fold_width(Staged& staged, const View& view, Type type) {
 
 }  // namespace
 
-Staged stage_regions(const Request& request, const Copy& copy, Type type, bool mirror) {
+Staged stage_regions(const Request& request, const Copy& copy, Type type,
+                     const Staging& staging) {
   Staged staged = begin_stage(copy, type);
   for (int p = 0; p <= std::ssize(copy.pairs); ++p) {
-    if (p == request.levels && request.batch && !mirror) {
-      add_slots(staged, copy.batch);
+    if (p == request.levels && request.batch) {
+      add_slots(staged, !staging.shared ? copy.batch
+                        : request.stack ? copy.pairs[p].src.extent
+                                        : 1);
     }
     if (p == std::ssize(copy.pairs) || !copy.pairs[p].src.present()) {
       continue;
     }
     Pair pair = copy.pairs[p];
-    bool counter = pair.src.origin.kind == Value::kCounter;
-    if (mirror || (counter && p < request.levels)) {
-      Axis place = add_axis(staged, pair.src.extent);
-      pair.dst = pair.src;
-      redirect(pair.dst, place, kAnchorArray);
-    } else if (counter) {
-      pair.dst = {};
+    const bool counter = pair.src.origin.kind == Value::kCounter;
+    const auto [anchor, most] = counter ? StageAxis{kAnchorArray}
+                                : pair.src.label < 0 || staging.axes.empty()
+                                    ? StageAxis{}
+                                    : staging.axes[pair.src.label];
+    const Axis place =
+        counter && p >= request.levels
+            ? Axis{}
+            : add_axis(staged, anchor == kAnchorArray  ? pair.src.extent
+                               : anchor == kAnchorKept ? std::min(most, pair.bound())
+                               : pair.size.varies()
+                                   ? most
+                                   : std::max<i64>(pair.size.number, 0));
+    if (anchor == kAnchorArray) {
+      redirect(pair.dst = place.present() ? pair.src : place, place, anchor);
+    } else if (anchor == kAnchorKept || pair.size.varies() ||
+               (pair.clip && pair.dst.present())) {
+      redirect(pair.dst, place, anchor);
     } else {
-      pair.dst = add_axis(staged, std::max<i64>(pair.size.number, 0));
+      pair.dst = place;
     }
-    redirect(staged.scatter.pairs[p].src, pair.dst,
-             mirror || counter ? kAnchorArray : kAnchorRegion);
+    redirect(staged.scatter.pairs[p].src, place, anchor);
     staged.gather.pairs.push_back(std::move(pair));
   }
   if (request.src.view.moves_bits()) {
@@ -88,6 +102,7 @@ Staged stage_kept(const Copy& copy, const Dims& most) {
     Pair pair = copy.pairs[p];
     if (pair.src.present()) {
       Axis place = add_axis(staged, most[p]);
+      pair.room = staged.scatter.pairs[p].room = most[p];
       redirect(pair.dst, place, kAnchorKept);
       redirect(staged.scatter.pairs[p].src, place, kAnchorKept);
       staged.gather.pairs.push_back(std::move(pair));

@@ -14,10 +14,22 @@ struct Staged {
   Dims shape;
 };
 
-// The stage is [levels..., n, *source region], with zeros where a region is clipped
-// or skipped. A `mirror` stage has the source's own shape instead, with each region
-// in its place, which suits sizes that the host does not know.
-Staged stage_regions(const Request& request, const Copy& copy, Type type, bool mirror);
+// Where a source axis's elements lie in the stage.
+struct StageAxis {
+  Anchor anchor = kAnchorRegion;
+  i64 most = kMaxInt;  // that any region asks for, or with kAnchorKept keeps
+  bool operator==(const StageAxis&) const = default;
+};
+
+struct Staging {
+  std::vector<StageAxis> axes{};  // empty where all are as asked
+  bool shared = false;            // regions of one source item share a slot
+  bool operator==(const Staging&) const = default;
+};
+
+// The stage is [levels..., slots, *source region], with zeros where nothing is kept.
+Staged stage_regions(const Request& request, const Copy& copy, Type type,
+                     const Staging& staging);
 
 // The stage holds only what clipping keeps: [regions, most kept on each source axis].
 // `most` gives that count for each pair.

@@ -68,28 +68,6 @@ void check_inside(const char* function, const Dims& shape, const Dims& strides,
   }
 }
 
-// Joins digits that are one in memory. `digits` is outermost first.
-Axis axis_of(const std::vector<Fragment>& digits) {
-  Axis axis;
-  for (auto it = digits.rbegin(); it != digits.rend(); ++it) {
-    axis.extent = capped_product(axis.extent, it->extent);
-    if (it->extent <= 1) {
-      continue;
-    }
-    if (!axis.tiles.empty() &&
-        axis.tiles.back().extent * axis.tiles.back().stride == it->stride) {
-      axis.tiles.back().extent *= it->extent;
-    } else {
-      axis.tiles.push_back(*it);
-    }
-  }
-  if (!axis.tiles.empty()) {
-    axis.stride = axis.tiles.back().stride;
-    axis.tiles.pop_back();
-  }
-  return axis;
-}
-
 std::vector<i64> checked_tiling(const char* function, const View& view, int rank) {
   if (view.tiling.empty()) {
     return std::vector<i64>(rank, 1);
@@ -268,6 +246,13 @@ void give_extents(const char* function, Layout& layout, const View& view,
     }
   }
   lay_out_strided(function, layout, view, needed, available);
+  // An axis that stays on one element never runs out of room.
+  for (int i : open) {
+    if (strides[i] == 0 && available > 0) {
+      layout.axes[i].extent = kMaxReach;
+      layout.side.aliased = true;
+    }
+  }
 }
 
 }  // namespace tcopy

@@ -36,6 +36,7 @@ struct View {
 struct Shaped {
   Dims shape;
   Type type = kUint8;
+  bool operator==(const Shaped&) const = default;
 };
 
 struct Layout {

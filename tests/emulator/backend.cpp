@@ -21,8 +21,8 @@ const Backend* emulated() {
 }
 
 void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
-         const std::shared_ptr<Mailbox>& mailbox) {
-  emulated()->run(std::move(job), buffers, first_temporary, stream, mailbox);
+         const std::shared_ptr<GpuWatch>& watch) {
+  emulated()->run(std::move(job), buffers, first_temporary, stream, watch);
   auto queue = std::make_shared<emulator::Queue>(
       std::exchange(emulator::Queue::of_this_thread(), {}));
   mx::cpu::get_command_encoder(stream).dispatch(
@@ -33,7 +33,7 @@ void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
 
 const Backend& cpu_backend() {
   static const Backend backend =
-      emulated() ? Backend{emulated()->allocate, run, emulated()->needs_alignment}
+      emulated() ? Backend{emulated()->allocate, run, emulated()->commit}
                  : native_backend();
   return backend;
 }

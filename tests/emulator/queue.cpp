@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <memory>
+#include <thread>
 
 namespace emulator {
 namespace {
@@ -84,9 +85,14 @@ void Queue::run() {
     run_one(dispatches[i]);
     done[i] = true;
   }
-  for (const auto& handler : handlers) {
-    handler();
-  }
+  auto complete = [handlers = std::move(handlers)](int delay_ms) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(delay_ms));
+    for (const auto& handler : handlers) {
+      handler();
+    }
+  };
+  const char* delay = std::getenv("TCOPY_HANDLER_DELAY_MS");
+  delay ? std::thread(std::move(complete), std::atoi(delay)).detach() : complete(0);
 }
 
 }  // namespace emulator

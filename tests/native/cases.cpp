@@ -12,21 +12,24 @@ class Drawer {
   Case run() {
     Request& request = case_.request;
     request.function = "fuzz";
-    request.batch = chance(50);
+    request.batch = chance(60);
     request.read = chance(25);
     const bool reshapes = !request.read && chance(20),
                broadcasts = !request.read && !reshapes && chance(15);
     const bool ragged = !request.read && !reshapes && !broadcasts && chance(35);
     request.clip = !reshapes && chance(40);
     case_.shared = !request.read && !reshapes && !broadcasts && chance(20);
-    case_.backward = !request.read && !case_.shared && chance(15);
+    case_.backward = !request.read && !case_.shared && chance(25);
     case_.op = !request.read && chance(30) ? Op::kAdd : Op::kAssign;
     case_.may_reuse = chance(70);
     budget_ = pick({20, 20, 200, 200, 200, 3000});
-    count_ = !request.batch ? 1 : between(1, budget_ == 20 && chance(20) ? 600 : 8);
-    stray_ = chance(25) ? 15 : 0;
+    count_ = !request.batch ? 1 : between(1, budget_ == 20 ? pick({8, 40, 700}) : 8);
+    stray_ = chance(25) ? pick({1, 15}) : 0;
+    order_ = Order(between(0, 5));
+    spread_ = order_ == kPacked || chance(25);
 
-    List dst_sizes = sizes(between(request.batch, 5)), src_sizes = dst_sizes;
+    List dst_sizes = sizes(between(request.batch, pick({1, 2, 5}))),
+         src_sizes = dst_sizes;
     if (reshapes) {
       std::shuffle(src_sizes.begin(), src_sizes.end(), random_);
     }
@@ -42,6 +45,14 @@ class Drawer {
     case_.dst = case_.shared   ? case_.src
                 : request.read ? result(dst_sizes, to)
                                : tensor(extents(dst_sizes, dst_steps), to);
+    // Clipped regions may be several times as long as an array.
+    for (size_t axis = 0; axis < src_sizes.size() && request.clip && !request.read;
+         ++axis) {
+      if (src_sizes[axis] == dst_sizes[axis] &&
+          capped_product(dst_sizes) < 4 * budget_ && chance(30)) {
+        src_sizes[axis] = dst_sizes[axis] *= between(2, 6);
+      }
+    }
     case_.regions.assign(count_,
                          {{{}, src_sizes, src_steps}, {{}, dst_sizes, dst_steps}});
 
@@ -54,6 +65,9 @@ class Drawer {
   }
 
  private:
+  // Of the origins on an axis.
+  enum Order { kAtRandom, kAlsoAtRandom, kRising, kFalling, kFew, kPacked };
+
   i64 between(i64 low, i64 high) { return low + random_() % (high - low + 1); }
   bool chance(int percent) { return between(0, 99) < percent; }
   i64 pick(std::initializer_list<i64> values) {
@@ -84,6 +98,10 @@ class Drawer {
     for (size_t i = 0; i < sizes.size(); ++i) {
       sizes[i] = (sizes[i] - 1) * std::abs(steps[i]) + 1;
       sizes[i] += capped_product(sizes) < 4 * budget_ ? pick({0, 0, 1, 3, 9}) : 0;
+    }
+    // Room for the regions to lie apart.
+    if (spread_ && !sizes.empty()) {
+      sizes[0] *= count_;
     }
     return sizes;
   }
@@ -175,7 +193,32 @@ class Drawer {
                    i64(1) << 32});
     }
     const i64 reach = std::max<i64>(size - 1, 0) * std::abs(step);
-    return between(0, std::max<i64>(extent - 1 - reach, 0)) + (step < 0 ? reach : 0);
+    const i64 slack = extent - 1 - reach;
+    const i64 lowest = case_.request.clip && (slack < 0 || overhangs_)
+                           ? between(-reach - 1, extent)
+                           : between(0, std::max<i64>(slack, 0));
+    return lowest + (step < 0 ? reach : 0);
+  }
+
+  void arrange(List& origins, size_t axis, bool is_src) {
+    if (order_ == kRising || order_ == kFalling) {
+      std::ranges::sort(origins);
+    }
+    if (order_ == kFalling) {
+      std::ranges::reverse(origins);
+    }
+    const i64 few = between(1, 3);
+    for (i64 r = 0, end = 0; r < count_; ++r) {
+      const auto& both = case_.regions[r];
+      if (order_ == kFew) {
+        origins[r] = origins[r < few ? r : between(0, few - 1)];
+      } else if (order_ == kPacked && axis == 0) {
+        // End to end, but for a rare gap or overlap.
+        origins[r] = end + (between(0, 2 * count_) == 0 ? pick({-1, 1}) : 0);
+        end =
+            origins[r] + std::max<i64>((is_src ? both.first : both.second).size[0], 0);
+      }
+    }
   }
 
   void add_axis(size_t axis, bool ragged) {
@@ -192,6 +235,7 @@ class Drawer {
       const bool fixed = case_.request.read && !is_src;
       const bool must_vary = axis == 0 && is_src && case_.request.batch,
                  varies = must_vary || chance(50);
+      overhangs_ = chance(30);
       List origins;
       Region* region = nullptr;
       for (auto& both : case_.regions) {
@@ -201,7 +245,13 @@ class Drawer {
                               ? origins[0]
                               : origin((is_src ? case_.src : case_.dst).shape[axis],
                                        region->size[axis], region->step[axis]));
-        region->origin.push_back(origins.back());
+      }
+      if (!fixed && varies) {
+        arrange(origins, axis, is_src);
+      }
+      for (i64 r = 0; r < count_; ++r) {
+        auto& both = case_.regions[r];
+        (is_src ? both.first : both.second).origin.push_back(origins[r]);
       }
       if (!fixed) {
         (is_src ? case_.request.src : case_.request.dst)
@@ -216,6 +266,8 @@ class Drawer {
   Case case_;
   i64 budget_ = 0, count_ = 0;
   int stray_ = 0;
+  Order order_ = kAtRandom;
+  bool spread_ = false, overhangs_ = false;
 };
 
 }  // namespace

@@ -39,8 +39,8 @@ Case draw(std::mt19937_64& random);
 // reference.cpp: what a case means, with no code of the library's. Elements are small
 // whole numbers, which every type holds exactly.
 struct Expected {
-  List values;  // of the whole buffer that is written
-  bool faulty = false;
+  List values;           // of the whole buffer that is written
+  i64 first_fault = -1;  // the region
 };
 Expected expect(const Case& c, const List& source, List target);
 void encode(i64 value, Type type, char* element);

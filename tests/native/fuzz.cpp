@@ -7,8 +7,10 @@
 #include <thread>
 
 #include "cases.h"
+#include "cpu/footprint.h"
 #include "cpu/kernels.h"
 #include "cpu/run.h"
+#include "cpu/scanner.h"
 #include "cpu/threads.h"
 #include "plan/prepare.h"
 
@@ -33,11 +35,13 @@ Bytes encoded(const List& values, Type type) {
   return bytes;
 }
 
-// Whether an element holds a value. A sum that a type has no room for is not compared.
-bool holds(const char* element, i64 value, Type type) {
+// Whether an element holds a value. A sum that a half type has no room for depends on
+// its order, unless it is `rounded_once`.
+bool holds(const char* element, i64 value, Type type, bool rounded_once) {
   char wanted[8];
   encode(value, type, wanted);
-  return (value > 256 && (type == kFloat16 || type == kBfloat16)) ||
+  return (value > (rounded_once ? 60'000 : 256) &&
+          (type == kFloat16 || type == kBfloat16)) ||
          std::memcmp(element, wanted, size_of(type)) == 0;
 }
 
@@ -77,30 +81,33 @@ bool agrees(Case c, std::mt19937_64& random) {
         {{shape, kInt64}, row_major_strides(shape), {int(memory.size()), 0}});
     memory.push_back(encoded(values, kInt64));
   }
-  const std::vector<Shaped> table_shapes(tables.begin(), tables.end());
-  const Route route =
-      c.backward ? Route{kDst, kSrc} : Route{kSrc, c.request.read ? kStage : kDst};
-  Prepared prepared;
+  const Route route{kSrc, c.request.read ? kStage : kDst};
+  Plan plan;
   try {
-    prepared = prepare(c.request, route,
-                       {c.dst.operand, c.src.operand, {}, table_shapes}, type);
+    plan = make_plan(
+        std::make_shared<Request>(c.request), route,
+        {{c.dst.operand, c.src.operand, {{}, type}}, {tables.begin(), tables.end()}});
   } catch (const std::out_of_range&) {
-    return expected.faulty;
+    return expected.first_fault >= 0;
   }
-  const Op op = c.backward && c.op == Op::kAssign ? Op::kAddLast : c.op;
-  const Job job = schedule({c.request,
-                            prepared.copy,
-                            prepared.levels,
-                            op,
-                            true,
-                            from.operand,
-                            fresh ? nullptr : &to.operand,
-                            tables,
-                            {prepared.shape, type},
-                            int(memory.size()),
-                            c.may_reuse,
-                            false,
-                            false});
+  plan = c.backward ? transposed(plan) : plan;
+  std::vector<Table> values;
+  for (size_t t = 0; t < tables.size(); ++t) {
+    values.push_back(
+        table_of(tables[t], tables[t].strides, c.request.tables[t], {}, 0));
+    values.back().data = memory[tables[t].memory.buffer].data();
+  }
+  cpu::Footprints survey([&] { return Tables(values); });
+  Job job = schedule({.plan = plan,
+                      .op = c.backward && c.op == Op::kAssign ? Op::kAddLast : c.op,
+                      .source = from.operand,
+                      .target = fresh ? nullptr : &to.operand,
+                      .tables = tables,
+                      .buffer_count = int(memory.size()),
+                      .may_reuse = c.may_reuse,
+                      .widens = c.backward,
+                      .survey = &survey});
+  const bool keeps = job.start == Start::kKept;
 
   memory[kResultBuffer].assign(job.new_bytes, 0x5a);
   for (i64 bytes : job.temporary_bytes) {
@@ -110,13 +117,15 @@ bool agrees(Case c, std::mt19937_64& random) {
   for (Bytes& bytes : memory) {
     buffers.push_back(bytes.data());
   }
-  const char* result = buffers[0] =
-      buffers[job.reuses_target ? to.operand.memory.buffer : 0];
-  bool same = cpu::run(job, buffers, true).has_value() == expected.faulty;
-  const List places = job.reuses_target || fresh ? List() : places_of(to);
+  const char* result = buffers[0] = buffers[keeps ? to.operand.memory.buffer : 0];
+  const std::optional<Fault> first = cpu::first_fault(plan.copy, values);
+  bool same =
+      (first ? first->region : -1) == expected.first_fault &&
+      cpu::Runner(std::move(job)).run(buffers, true).has_value() == first.has_value();
+  const List places = keeps || fresh ? List() : places_of(to);
   for (i64 i = 0; i < (places.empty() ? to.elements : std::ssize(places)); ++i) {
     same &= holds(result + i * size_of(type),
-                  expected.values[places.empty() ? i : places[i]], type);
+                  expected.values[places.empty() ? i : places[i]], type, c.backward);
   }
   return same &&
          (result == buffers[1] || memory[1] == encoded(source, from.operand.type));
@@ -129,7 +138,7 @@ int run(i64 count, i64 seed, int streams) {
   for (i64 round = 0; round < rounds; ++round) {
     cpu::use_kernels(tables[round / 4]->name);
     cpu::thresholds() = round % 4 == 0 ? cpu::Thresholds() : cpu::kTinyThresholds;
-    cpu::set_thread_count(round % 4 == 3 ? 7 : round % 4 + (round % 4 == 0));
+    cpu::set_thread_count(std::array{1, 2, 3, 7}[(round + round / 4) % 4]);
     if (round % 4 == 0 && !halves_convert()) {
       std::printf("%s: half conversions differ\n", cpu::kernels().name);
       ++failures;

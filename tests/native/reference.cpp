@@ -1,4 +1,5 @@
 #include <bit>
+#include <cmath>
 #include <cstring>
 
 #include "cases.h"
@@ -14,7 +15,7 @@ List select(const Tensor& tensor, const Region& region, bool& fits) {
   for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
     const i64 extent = tensor.shape[axis], origin = region.origin[axis],
               size = region.size[axis];
-    fits &= size >= 0 && origin >= 0 && origin <= extent;
+    fits &= size >= 0 && origin >= -(region.step[axis] < 0) && origin <= extent;
     List indices, finer;
     for (i64 k = 0; k < size; ++k) {
       const __int128 index = __int128(origin) + k * region.step[axis];
@@ -58,7 +59,7 @@ Expected expect(const Case& c, const List& source, List target) {
     const List from = select(c.src, src_region, fits),
                to = select(c.dst, dst_region, fits);
     if (!fits && !c.request.clip) {
-      expected.faulty = true;
+      expected.first_fault = std::min<u64>(expected.first_fault, r);
       continue;
     }
     for (size_t i = 0; i < to.size(); ++i) {
@@ -83,6 +84,10 @@ Expected expect(const Case& c, const List& source, List target) {
 }
 
 void encode(i64 value, Type type, char* element) {
+  const int digits = type == kBfloat16 ? 8 : type == kFloat16 ? 11 : 64;
+  if (const int lost = std::bit_width(u64(value)) - digits; lost > 0) {
+    value = i64(std::nearbyint(std::ldexp(value, -lost))) << lost;
+  }
   const u32 single = std::bit_cast<u32>(float(value));
   const u64 bits = type == kFloat64 ? std::bit_cast<u64>(double(value))
                    : type == kFloat32 || type == kComplex64 ? single

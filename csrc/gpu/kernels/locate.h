@@ -2,13 +2,13 @@
 // writes its record. No copy kernel sees a value that has not passed through here.
 
 TC_FN Number value_at(TC_CONSTANT const GpuValue* value, i64 extent, i64 region,
-                      TC_DEVICE const u8* table) {
+                      TC_CONSTANT const Digit* digits, TC_DEVICE const u8* table) {
   Number number = {value->number, false};
   if (value->source == kFromCounter) {
     number.bits = region / value->number % extent;
   } else if (value->source == kFromTable) {
     Type type = Type(value->type);
-    u64 index = u64(value->number + region * value->stride);
+    u64 index = u64(value->number) + offset_of(u64(region), &value->regions, digits);
     number.bits = widened(load_element(table, index, size_of(type)), type);
     number.is_unsigned = type == kUint64;
   }
@@ -50,13 +50,13 @@ TC_KERNEL(locate)(
     i64 items = p.first_round ? p.items : record[kRecordItems];
     for (int i = 0; i < p.pair_count; ++i) {
       TC_CONSTANT const GpuPair* pair = &p.pairs[i];
-      Edge src = {value_at(&pair->src.origin, pair->src.extent, region,
+      Edge src = {value_at(&pair->src.origin, pair->src.extent, region, p.digits,
                            TC_TABLE_OF(pair->src.origin)),
                   pair->src.step, pair->src.extent};
-      Edge dst = {value_at(&pair->dst.origin, pair->dst.extent, region,
+      Edge dst = {value_at(&pair->dst.origin, pair->dst.extent, region, p.digits,
                            TC_TABLE_OF(pair->dst.origin)),
                   pair->dst.step, pair->dst.extent};
-      Number size = value_at(&pair->size, 1, region, TC_TABLE_OF(pair->size));
+      Number size = value_at(&pair->size, 1, region, p.digits, TC_TABLE_OF(pair->size));
       Cut cut = cut_axis(src, dst, size, pair->granule, pair->clip != 0);
       if (cut.verdict != kFits && p.reports) {
         report(fault, region, pair->number, cut.verdict,

@@ -22,8 +22,9 @@ enum Store {
   kStoreSum,  // kStoreAtomicAdd where the innermost loop stays on one element
 };
 
-// An Op::kAddLast is two launches. The first marks each source element with the last
-// region that holds it, and the second moves only what a region has won.
+// An Op::kAddLast is two launches. The first marks each source cell with the last
+// region that holds it, and the second moves only what a region has won. A source
+// offset then carries its cell's number in its high bits.
 enum Owner { kOwnerNone, kOwnerClaim, kOwnerCheck };
 
 // A region's record, in 64-bit words.
@@ -58,7 +59,10 @@ struct Regions {
   i64 record_words;  // 0 where there are no records
   i64 src_offset;
   i64 dst_offset;
-  i64 owner_offset;  // the source offset of owner 0
+  i32 cell_shift;  // the bits of a source offset below the cell's number
+  // 0 where each cell has an owner word. Otherwise there are 2^this pairs of words, a
+  // cell's number and its owner, as a hash table.
+  i32 hash_bits;
   i32 scanned;
   i32 zero_gaps;
 };
@@ -110,7 +114,7 @@ enum Source { kFromConstant, kFromTable, kFromCounter };
 
 struct GpuValue {
   i64 number;  // the constant, the table's first element, or the counter's period
-  i64 stride;
+  Digits regions;
   i32 source;
   i32 table;
   i64 type;

@@ -90,13 +90,40 @@ TC_FN Index slot_word(TC_DEVICE const i64* records, u64 slots, i64 slot,
   return Index(records[slots + u64(slot * kSlotWords + word)]);
 }
 
+// A source offset without its cell's number.
+TC_FN Index address_of(TC_CONSTANT const Regions* p, Index src) {
+  return TC_OWNER == kOwnerNone ? src
+                                : Index(u64(src) & ((u64(1) << p->cell_shift) - 1));
+}
+
+// Where a cell's owner is kept. A claim takes the first free pair of words.
+TC_FN u64 owner_word(TC_DEVICE u32* owners, TC_CONSTANT const Regions* p, u64 cell) {
+  if (p->hash_bits == 0) {
+    return cell;
+  }
+  u32 key = u32(cell) + 1;
+  u32 place = key * 2654435761u >> (32 - p->hash_bits);
+  for (;; place = (place + 1) & ((1u << p->hash_bits) - 1)) {
+    u32 seen = atomic_load_word(owners + 2 * place);
+    while (TC_OWNER == kOwnerClaim && seen == 0 &&
+           !atomic_replace_word(owners + 2 * place, &seen, key)) {
+    }
+    if (seen == 0 || seen == key) {
+      return 2 * place + 1;
+    }
+  }
+}
+
 // Claims a source element for a region, or says whether the region may use it.
 TC_FN bool may_use(TC_DEVICE u32* owners, TC_CONSTANT const Regions* p, Index src,
                    Index region) {
+  if (TC_OWNER == kOwnerNone) {
+    return true;
+  }
+  TC_DEVICE u32* owner = owners + owner_word(owners, p, u64(src) >> p->cell_shift);
   if (TC_OWNER == kOwnerClaim) {
-    atomic_max_word(owners + (src - Index(p->owner_offset)), u32(region) + 1);
+    atomic_max_word(owner, u32(region) + 1);
     return false;
   }
-  return TC_OWNER == kOwnerNone ||
-         owners[src - Index(p->owner_offset)] == u32(region) + 1;
+  return *owner == u32(region) + 1;
 }

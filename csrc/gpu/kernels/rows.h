@@ -25,7 +25,8 @@ TC_FN void sum_chunk(TC_CONSTANT const NestParams* p, Chunk c, Index region,
   for (int lane = c.live_from; lane < c.live_to; ++lane) {
     Index at = c.src + Index(lane) * Index(p->loops[p->rank - 1].src_stride);
     if (may_use(owners, &p->regions, at, region)) {
-      total = added(total, converted(load_element(src, at, size_of(TC_SRC))));
+      total = added(total, converted(load_element(src, address_of(&p->regions, at),
+                                                  size_of(TC_SRC))));
     }
   }
   if (c.live_from < c.live_to && TC_OWNER != kOwnerClaim) {
@@ -45,13 +46,13 @@ TC_FN void move_chunk(TC_CONSTANT const NestParams* p, Chunk c, Index region,
   if (TC_STORE != kStoreZero && TC_OWNER != kOwnerClaim) {
     if (c.live_to - c.live_from == TC_LANES && src_stride == 1 &&
         c.src % TC_LANES == 0) {
-      loaded = load_pack(src, c.src, in);
+      loaded = load_pack(src, address_of(&p->regions, c.src), in);
     } else {
       TC_UNROLL
       for (int lane = 0; lane < TC_LANES; ++lane) {
         if (lane >= c.live_from && lane < c.live_to) {
-          set_lane(&loaded, lane, in,
-                   load_element(src, Index(c.src + Index(lane) * src_stride), in));
+          Index at = address_of(&p->regions, c.src + Index(lane) * src_stride);
+          set_lane(&loaded, lane, in, load_element(src, at, in));
         }
       }
     }

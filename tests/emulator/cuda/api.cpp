@@ -32,8 +32,13 @@ int nvrtcDestroyProgram(_nvrtcProgram** program) {
   return 0;
 }
 
+int cuGetErrorString(int, const char** reason) {
+  *reason = "emulator: the kernel does not compile";
+  return 0;
+}
 int cuCtxGetDevice(int* device) {
-  return *device = 0;
+  *device = 0;
+  return std::getenv("TCOPY_NO_COMPILER") != nullptr;
 }
 int cuDeviceGetAttribute(int* value, int, int) {
   return *value = 0;
@@ -120,6 +125,8 @@ void CommandEncoder::add_kernel_node_raw(CUfunc_st* kernel, dim3 grid, dim3 bloc
 void CommandEncoder::add_completed_handler(std::function<void()> handler) {
   emulator::Queue::of_this_thread().handlers.push_back(std::move(handler));
 }
+
+void CommandEncoder::commit() {}
 
 CommandEncoder& get_command_encoder(Stream) {
   static CommandEncoder encoder;

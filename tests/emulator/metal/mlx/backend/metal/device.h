@@ -9,6 +9,11 @@
 
 #include "queue.h"
 
+extern "C" inline void* objc_autoreleasePoolPush() {
+  return nullptr;
+}
+extern "C" inline void objc_autoreleasePoolPop(void*) {}
+
 namespace MTL {
 
 using ComputePipelineState = emulator::Kernel;
@@ -35,6 +40,9 @@ class Device {
   MTL::Library* get_library(const std::string& name,
                             const std::function<std::string()>& builder) {
     std::lock_guard lock(mutex_);
+    if (std::getenv("TCOPY_NO_COMPILER")) {
+      throw std::runtime_error("emulator: the kernel does not compile.");
+    }
     const std::string source = builder();
     MTL::Library& library = libraries_.try_emplace(name, source).first->second;
     emulator::require(library == source, "Two libraries must not share a name.");
@@ -91,6 +99,8 @@ class CommandEncoder {
   void add_temporary(array a) {
     emulator::Queue::of_this_thread().handlers.push_back([a] {});
   }
+  void end_encoding() {}
+  void commit() {}
   MTL::CommandBuffer* get_command_buffer() { return &buffer_; }
 
  private:

@@ -1,0 +1,147 @@
+#include "plan/staging.h"
+
+#include <tuple>
+
+#include "plan/message.h"
+
+namespace tcopy {
+namespace {
+
+constexpr i64 kSmallElements = 1 << 20;  // too few to be worth saving
+
+// What the regions do on one source axis.
+struct Use {
+  int pair;
+  i64 asked;    // at most, or -1 where that is unknown
+  i64 kept;     // at most
+  bool shifts;  // clipping may drop a region's first elements
+};
+
+bool may_start_outside(const Axis& axis, const SideRequest& side) {
+  return axis.step != 0 && !side.axes.empty() && side.axes[axis.label].origin &&
+         (axis.origin.varies() || axis.origin.number < 0 || axis.step < 0);
+}
+
+i64 most_asked(const Copy& copy, Value size, Tables tables) {
+  if (!size.varies()) {
+    return std::max<i64>(size.number, 0);
+  }
+  const Table& table = tables[size.number];
+  i64 most = table.data ? 0 : -1;
+  for (i64 region = 0; table.data && region < copy.regions; ++region) {
+    const Number n = table.at(region, size.column);
+    most = std::max(most, n.is_unsigned && n.bits < 0 ? kMaxInt : n.bits);
+  }
+  return most;
+}
+
+std::vector<Use> uses_of(const Request& request, const Copy& copy, Tables tables) {
+  std::vector<Use> uses;
+  for (int p = 0; p < std::ssize(copy.pairs); ++p) {
+    if (const Pair& pair = copy.pairs[p]; pair.src.label >= 0) {
+      const i64 asked = most_asked(copy, pair.size, tables);
+      uses.push_back({p, asked, asked < 0 ? kMaxInt : asked,
+                      pair.clip && (may_start_outside(pair.src, request.src) ||
+                                    may_start_outside(pair.dst, request.dst))});
+    }
+  }
+  return uses;
+}
+
+// Narrows the uses to what the regions really keep, and returns its total.
+i64 measure(Copy copy, Tables tables, std::vector<Use>& uses) {
+  for (Use& use : uses) {
+    copy.pairs[use.pair].src.anchor = kAnchorRegion;
+    use.kept = 0;
+    use.shifts = false;
+  }
+  Placer placer(copy, tables);
+  i64 total = 0;
+  for (i64 region = 0; region < copy.regions; ++region) {
+    if (placer.place(region) < Placer::kEmpty) {
+      i64 elements = 1;
+      for (Use& use : uses) {
+        const i64 count = placer.box().count[use.pair];
+        use.kept = std::max(use.kept, count);
+        use.shifts |= placer.box().src[use.pair] > 0;
+        elements = capped_product(elements, count);
+      }
+      total = capped_sum(total, elements);
+    }
+  }
+  return total;
+}
+
+StagingChoice layout(const Request& request, const Copy& copy,
+                     const std::vector<Use>& uses, bool windows, bool shared) {
+  StagingChoice choice{{std::vector<StageAxis>(uses.size()), shared}};
+  for (const auto& [p, asked, kept, shifts] : uses) {
+    const Pair& pair = copy.pairs[p];
+    const Value origin = pair.src.origin;
+    const bool windowed =
+        asked < 0 || (windows && asked / 2 > std::min(kept, pair.bound()));
+    const bool differs = origin.varies() && request.tables[origin.number].per_region;
+    const StageAxis axis = shared && (differs || (windowed && shifts))
+                               ? StageAxis{kAnchorArray}
+                           : windowed ? StageAxis{kAnchorKept, kept}
+                                      : StageAxis{kAnchorRegion, asked};
+    choice.staging.axes[pair.src.label] = axis;
+    const u64 bit = u64(1) << pair.src.label;
+    choice.moved |= axis.anchor == kAnchorArray || (windowed && shifts) ? bit : 0;
+    choice.resized |= axis.anchor != kAnchorRegion || pair.size.varies() ? bit : 0;
+  }
+  choice.elements =
+      capped_product(stage_regions(request, copy, kUint8, choice.staging).shape);
+  return choice;
+}
+
+i64 dst_elements(const Copy& copy) {
+  i64 count = 1;
+  for (const Pair& pair : copy.pairs) {
+    count = capped_product(count, pair.dst.extent);
+  }
+  return count;
+}
+
+}  // namespace
+
+StagingChoice choose_staging(const Request& request, const Copy& copy, Tables tables,
+                             bool measures) {
+  std::vector<Use> uses = uses_of(request, copy, tables);
+  const StagingChoice as_asked = layout(request, copy, uses, false, false);
+  if (as_asked.elements <= kSmallElements && !as_asked.moved) {
+    return as_asked;
+  }
+  measures = measures && (request.clip || is_ragged(copy)) &&
+             std::ranges::all_of(tables, &Table::data);
+  i64 kept = measures ? measure(copy, tables, uses) : 0;
+  const StagingChoice choices[] = {layout(request, copy, uses, false, false),
+                                   layout(request, copy, uses, false, true),
+                                   layout(request, copy, uses, true, false),
+                                   layout(request, copy, uses, true, true)};
+  if (!measures) {
+    kept = choices[2].elements;
+    if (is_ragged(copy)) {
+      kept = std::min(kept, std::max(choices[3].elements, dst_elements(copy)));
+    }
+  }
+
+  // Among those of a fair size, the one closest to what was asked; else the smallest.
+  const i64 fair = std::max(capped_product(kept, 4), kSmallElements);
+  const StagingChoice& best =
+      *std::ranges::min_element(choices, {}, [&](const StagingChoice& choice) {
+        return std::tuple(std::max(choice.elements, fair), choice.moved != 0,
+                          choice.resized != as_asked.resized,
+                          std::max(choice.elements, kSmallElements));
+      });
+  if (measures &&
+      best.elements > std::max(capped_product(kept, 64), 16 * kSmallElements)) {
+    refuse(copy.function, "transform would need an array of ", best.elements,
+           " elements for regions that hold ", kept,
+           ", because their sizes differ so "
+           "much. Copy the long and the short regions in separate calls.");
+  }
+  return best;
+}
+
+}  // namespace tcopy

@@ -1,0 +1,15 @@
+// `transform`: the source regions are read into a stage, the user's function maps that,
+// and its result is copied on.
+#pragma once
+
+#include "ops.h"
+#include "primitive.h"
+
+namespace tcopy {
+
+// Makes the transformed stage the source of `operands`, and returns the plan that
+// copies it. `direct` is the plan without the function.
+SharedPlan stage_transform(const Plan& direct, const Recipe& recipe, Operands& operands,
+                           const Transform& transform, mx::Stream stream);
+
+}  // namespace tcopy
