@@ -32,13 +32,28 @@ bool any_ancestor(Arrays open, Enters enters, Matches matches) {
   return false;
 }
 
-// mx::where would not do for the mask: its gradient multiplies.
+mx::array make_gate(Arrays inputs, mx::Stream stream);
+
+// Zero where the mask is false, in all its derivatives too. Those of mx::where multiply
+// by the mask, which leaves a NaN as it is.
+mx::array masked(const mx::array& array, const Arrays& gate_inputs, mx::Stream stream) {
+  if (gate_inputs.size() == 1) {
+    return array;
+  }
+  const mx::array &mask = gate_inputs[1], zero(0, array.dtype());
+  const mx::array value =
+      mx::where(mask, mx::stop_gradient(array, stream), zero, stream);
+  return make_gate({array, mask, value}, stream);
+}
+
+// Its inputs are an array, perhaps a mask, and perhaps a value to give in the array's
+// place.
 class Gate : public mx::UnaryPrimitive {
  public:
   using UnaryPrimitive::UnaryPrimitive;
 
   void eval_cpu(const Arrays& inputs, mx::array& out) override {
-    out.copy_shared_buffer(inputs[0]);
+    out.copy_shared_buffer(inputs[inputs.size() > 2 ? 2 : 0]);
   }
   void eval_gpu(const Arrays& inputs, mx::array& out) override {
     eval_cpu(inputs, out);
@@ -46,19 +61,16 @@ class Gate : public mx::UnaryPrimitive {
 
   Arrays jvp(const Arrays& primals, const Arrays& tangents,
              const std::vector<int>& argnums) override {
-    return {argnums[0] == 0 ? gated(tangents[0], mask_of(primals), stream())
+    return {argnums[0] == 0 ? masked(tangents[0], primals, stream())
                             : mx::zeros_like(primals[0], stream())};
   }
 
   Arrays vjp(const Arrays& primals, const Arrays& cotangents,
              const std::vector<int>& argnums, const Arrays&) override {
-    const mx::array &cotangent = cotangents[0], zero(0, cotangent.dtype());
     Arrays gradients;
     for (int arg : argnums) {
-      gradients.push_back(arg > 0 ? mx::zeros_like(primals[arg], stream())
-                          : primals.size() > 1
-                              ? mx::where(primals[1], cotangent, zero, stream())
-                              : cotangent);
+      gradients.push_back(arg == 0 ? masked(cotangents[0], primals, stream())
+                                   : mx::zeros_like(primals[arg], stream()));
     }
     return gradients;
   }
@@ -66,21 +78,22 @@ class Gate : public mx::UnaryPrimitive {
   // Each item needs a gradient of its own to mask, so what they share is broadcast.
   std::pair<Arrays, std::vector<int>> vmap(const Arrays& inputs,
                                            const std::vector<int>& axes) override {
-    const Arrays moved =
-        mx::broadcast_arrays(mapped_first(inputs, axes, stream()), stream());
-    return {{gated(moved[0], mask_of(moved), stream())}, {0}};
+    return {
+        {make_gate(mx::broadcast_arrays(mapped_first(inputs, axes, stream()), stream()),
+                   stream())},
+        {0}};
   }
 
   const char* name() const override { return "Gate"; }
   std::vector<mx::Shape> output_shapes(const Arrays& inputs) override {
     return {inputs[0].shape()};
   }
-
- private:
-  static std::optional<mx::array> mask_of(const Arrays& inputs) {
-    return inputs.size() > 1 ? std::optional(inputs[1]) : std::nullopt;
-  }
 };
+
+mx::array make_gate(Arrays inputs, mx::Stream stream) {
+  return mx::array(inputs[0].shape(), inputs[0].dtype(), std::make_shared<Gate>(stream),
+                   inputs);
+}
 
 }  // namespace
 
@@ -127,12 +140,11 @@ Arrays mapped_first(Arrays inputs, const std::vector<int>& axes, mx::Stream stre
 
 mx::array gated(const mx::array& array, const std::optional<mx::array>& mask,
                 mx::Stream stream) {
-  return mx::array(array.shape(), array.dtype(), std::make_shared<Gate>(stream),
-                   mask ? Arrays{array, *mask} : Arrays{array});
+  return make_gate(mask ? Arrays{array, *mask} : Arrays{array}, stream);
 }
 
 void replace_input(const mx::array& node, size_t index, const mx::array& input) {
-  for (mx::array& output : node.outputs()) {
+  for (mx::array& output : is_unscheduled(node) ? node.outputs() : Arrays()) {
     output.inputs()[index] = input;
   }
 }

@@ -36,7 +36,7 @@ std::vector<mx::array> mapped_first(std::vector<mx::array> inputs,
 mx::array gated(const mx::array& array, const std::optional<mx::array>& mask,
                 mx::Stream stream);
 
-// Replaces an input of a node that is not evaluated.
+// Replaces an input of a node, unless that has been evaluated.
 void replace_input(const mx::array& node, size_t index, const mx::array& input);
 
 }  // namespace tcopy

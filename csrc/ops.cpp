@@ -1,5 +1,7 @@
 #include "ops.h"
 
+#include <mlx/ops.h>
+
 #include "graph.h"
 #include "plan/message.h"
 #include "tables.h"
@@ -25,21 +27,30 @@ SharedPlan checked_plan(std::shared_ptr<const Request> request, Route route,
   return plan;
 }
 
-// compile merges equal subexpressions, which would give dst's buffer to another array.
-void keep_apart(mx::array array, mx::Stream stream) {
-  for (bool is_view = true; is_view && !array.inputs().empty();) {
-    is_view = is_made_by(
+// compile merges equal subexpressions and equal scalars, which would give dst's buffer
+// to another array. It may yet capture a copy that is made outside it.
+mx::array kept_apart(const mx::array& array, mx::Stream stream) {
+  if (array.ndim() == 0 && array.is_available()) {
+    mx::array row({1}, array.dtype(), nullptr, {});
+    row.copy_shared_buffer(array, {1}, array.flags(), 1);
+    row.set_status(mx::array::Status::available);
+    return mx::reshape(row, {}, stream);
+  }
+  if (!array.inputs().empty() && !is_made_by(array, {CopyRegions::kInplaceName}) &&
+      !is_made_by(array.inputs()[0], {"Gate"})) {
+    const bool is_view = is_made_by(
         array, {"AsStrided", "Broadcast", "Contiguous", "Depends", "ExpandDims",
                 "Flatten", "Reshape", "Slice", "Split", "Squeeze", "StopGradient",
                 "Transpose", "Unflatten", "View"});
     const mx::array input = array.inputs()[0];
-    replace_input(array, 0, gated(input, std::nullopt, stream));
-    array = input;
+    replace_input(
+        array, 0,
+        gated(is_view ? kept_apart(input, stream) : input, std::nullopt, stream));
   }
+  return array;
 }
 
-void allow_traced_inplace(const char* function, const Operands& operands,
-                          mx::Stream stream) {
+void check_traced_inplace(const char* function, const Operands& operands) {
   std::vector<mx::array> arrays;
   for (const auto& array : operands.frames) {
     if (array) {
@@ -56,7 +67,6 @@ void allow_traced_inplace(const char* function, const Operands& operands,
         "inplace=True cannot be used under grad or vmap, and under compile dst must be "
         "an argument of the function or be computed from one. This dst is captured.");
   }
-  keep_apart(dst, stream);
 }
 
 }  // namespace
@@ -74,7 +84,10 @@ mx::array copy_regions(Call call, mx::array dst, mx::array src,
     plan = stage_transform(*plan, recipe, operands, transform, stream);
   }
   if (inplace && is_tracing()) {
-    allow_traced_inplace(function, operands, stream);
+    check_traced_inplace(function, operands);
+  }
+  if (inplace) {
+    operands.frames[kDst] = kept_apart(*operands.frames[kDst], stream);
   }
   return apply(std::move(plan), recipe, std::move(operands), stream);
 }

@@ -53,6 +53,7 @@ mx::array apply(SharedPlan plan, Recipe recipe, Operands operands, mx::Stream st
 
 class CopyRegions : public mx::UnaryPrimitive {
  public:
+  static constexpr const char* kInplaceName = "CopyRegionsInPlace";
   // The input that stands for each frame and for the constant, or -1. Tables come last.
   static constexpr int kConstant = kFrameCount;
   using Slots = std::array<int, kFrameCount + 1>;
@@ -76,7 +77,9 @@ class CopyRegions : public mx::UnaryPrimitive {
   std::pair<std::vector<mx::array>, std::vector<int>> vmap(
       const std::vector<mx::array>& inputs, const std::vector<int>& axes) override;
 
-  const char* name() const override { return "CopyRegions"; }
+  const char* name() const override {
+    return recipe_.inplace ? kInplaceName : "CopyRegions";
+  }
   bool is_equivalent(const mx::Primitive& other) const override;
   std::vector<mx::Shape> output_shapes(const std::vector<mx::array>& inputs) override;
 

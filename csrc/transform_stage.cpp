@@ -1,8 +1,14 @@
 // A stage has a fixed shape, so where regions are ragged or clipped it has places that
 // no region keeps. The function runs on those too, and the copy ignores its results
 // there. A gradient would not: it multiplies their zero cotangent by a derivative that
-// may be NaN, and sums that into the arrays which the function holds. So the function's
-// graph is read after it is built, and each array that enters it gets a gate.
+// may be NaN, and sums that into the arrays which the function holds. So while MLX
+// traces:
+//
+//   1. Those places get the value of an element that is kept, whose derivatives count
+//      anyway. That serves whatever the function is made of.
+//   2. The function's graph is read after it is built, and each array that enters it in
+//      the stage's shape gets a gate. That serves where nothing is kept, or where a
+//      value is safe at one position and not at another.
 
 #include "transform_stage.h"
 
@@ -82,7 +88,7 @@ class Body {
         ++path.back().index;
         path.push_back({node.inputs()[index], 0});
       } else {
-        add(node, stage);
+        add(node);
         path.pop_back();
       }
     }
@@ -91,17 +97,17 @@ class Body {
   bool contains(const mx::array& array) const { return inside_.at(array.id()); }
 
   std::vector<mx::array> nodes;
-  std::vector<Edge> entries;  // by which the stage and other arrays come in
+  std::vector<Edge> entries;  // by which other arrays come in
 
  private:
-  void add(const mx::array& node, const mx::array& stage) {
+  void add(const mx::array& node) {
     // Under a shapeless compile, a broadcast has further inputs for their shapes.
     const std::span inputs(node.inputs().data(),
                            is_made_by(node, {"Broadcast"}) ? 1 : node.inputs().size());
     const bool inside = inside_[node.id()] = std::ranges::any_of(
         inputs, [&](const mx::array& input) { return contains(input); });
     for (size_t i = 0; inside && i < inputs.size(); ++i) {
-      if (!contains(inputs[i]) || inputs[i].id() == stage.id()) {
+      if (!contains(inputs[i])) {
         entries.push_back({node, i});
       }
     }
@@ -130,8 +136,7 @@ void check_body(const char* function, const Body& body, const mx::array& stage,
       return int(array.ndim()) >= -axis ? array.shape(axis) : 1;
     };
     auto varies = [&](const mx::array& array) {
-      return array.id() != stage.id() &&
-             length(before_broadcast(array)) == length(stage);
+      return length(before_broadcast(array)) == length(stage);
     };
     if (length(stage) <= 1) {
       continue;
@@ -148,7 +153,8 @@ void check_body(const char* function, const Body& body, const mx::array& stage,
             : varies(result);
     if (choice.moved >> label & 1 && looks_at_position) {
       refuse(
-          function, "transform uses an array that varies along axis ", label,
+          function, "transform uses or evaluates an array that varies along axis ",
+          label,
           ", but its input cannot keep the regions' positions there: their sizes are "
           "unknown, or far larger than what is kept. Apply it to src before the copy.");
     }
@@ -173,6 +179,16 @@ mx::array kept_places(const Plan& scatter, const Recipe& recipe, Operands operan
                std::move(operands), stream);
 }
 
+mx::array padded_with_kept(const mx::array& stage, const mx::array& mask,
+                           mx::Stream s) {
+  const mx::array places = mx::flatten(mask, s), first = mx::argmax(places, s);
+  const mx::array values = mx::flatten(mx::stop_gradient(stage, s), s);
+  const mx::array filler =
+      mx::where(mx::take(places, first, 0, s), mx::take(values, first, 0, s),
+                mx::array(1, stage.dtype()), s);
+  return gated(mx::where(mask, stage, filler, s), mask, s);
+}
+
 }  // namespace
 
 SharedPlan stage_transform(const Plan& direct, const Recipe& recipe, Operands& operands,
@@ -186,12 +202,11 @@ SharedPlan stage_transform(const Plan& direct, const Recipe& recipe, Operands& o
 
   Shapes shapes = direct.shapes;
   shapes.frames[kStage].type = direct.copy.src.type;
-  const mx::array stage =
+  mx::array stage =
       apply(std::make_shared<Plan>(
                 make_plan(direct.request, {kSrc, kStage, choice.staging}, shapes)),
             {.fresh = true, .checked = recipe.checked},
             {{bare.frames[kDst], operands.frames[kSrc]}, operands.tables}, stream);
-  const mx::array result = transform(stage, choice.resized != 0);
 
   // Arrays with a value for each region give a shared item a slot for each.
   auto scatter_from = [&](const mx::array& array) {
@@ -202,14 +217,19 @@ SharedPlan stage_transform(const Plan& direct, const Recipe& recipe, Operands& o
         shapes_of(function, {{std::nullopt, std::nullopt, array}, operands.tables},
                   shapes));
   };
+  const bool gates = (request.clip || is_ragged(direct.copy) || choice.moved) &&
+                     stage.size() > 0 && is_tracing();
+  std::optional<mx::array>
+      masks[2];  // in the stage's shape, and with a slot for each region
+  if (gates) {
+    masks[0] = kept_places(scatter_from(stage), recipe, bare, stream);
+    stage = padded_with_kept(stage, *masks[0], stream);
+  }
+  const mx::array result = transform(stage, choice.resized != 0);
   const SharedPlan scatter = std::make_shared<Plan>(scatter_from(result));
-
-  const bool gates =
-      (request.clip || is_ragged(direct.copy) || choice.moved) && is_tracing();
   if (gates || choice.resized) {
     const Body body(stage, result);
     check_body(function, body, stage, result, choice);
-    std::optional<mx::array> masks[2];
     for (const Body::Edge& edge : gates ? body.entries : std::vector<Body::Edge>()) {
       const mx::array input = edge.input();
       const bool is_wide = input.shape() != stage.shape();

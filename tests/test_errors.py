@@ -57,7 +57,7 @@ each_read = pytest.mark.parametrize(
         repr,
         mx.array.tolist,
         lambda x: x.sum().item(),
-        lambda x: np.arange(3)[x[0]],
+        lambda x: int(np.arange(3)[x[0]]),
     ],
 )
 
@@ -188,7 +188,7 @@ def test_otherwise_check_raises(gpu, run, evaluate):
         lambda _: tc.read_slice(mx.zeros(1)),
         mx.eval,
         np.array,
-        lambda x: np.arange(3)[x],
+        lambda x: int(np.arange(3)[x]),
     ],
 )
 def test_what_meets_the_error_first_disowns_it(gpu, meet, run):

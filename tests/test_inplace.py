@@ -78,6 +78,18 @@ def test_a_captured_result_is_written_once(evaluated):
 
 
 @pytest.mark.parametrize(
+    "make", [lambda: mx.zeros(2), lambda: mx.array(0.0), lambda: mx.array(0.0)[None]]
+)
+def test_a_captured_result_keeps_its_own_buffer(make):
+    a, b, c = bump(make()), bump(make(), 5), make()
+    results = mx.compile(lambda x: [a + x, b + x, a * b * 0.0 + c + x, a + make()])(
+        mx.zeros(2)
+    )
+    assert [x.tolist() for x in results[:3]] == [[1, 1], [5, 5], [0, 0]]
+    assert (results[3] == 1).all()
+
+
+@pytest.mark.parametrize(
     "step", [lambda pool, x: bump(pool, x), lambda pool, x: bump(pool) + x]
 )
 def test_a_captured_destination_is_refused(step):

@@ -63,6 +63,70 @@ def test_no_value_outside_reaches_a_gradient(options, kept, spell, wrap):
     assert src.tolist() == [3 / v for v in kept] + [0] * (4 - len(kept))
 
 
+def evaluated(x):
+    mx.eval(x)
+    return x
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda v, w: mx.square(w / v),
+        lambda v, w: v**w,
+        lambda v, w: w * w * evaluated(mx.log(v)),
+        lambda v, w: evaluated(w * v) / v,
+        mx.compile(lambda v, w: w * w * mx.log(v)),
+        lambda v, w: (w * w * mx.log(v[:, None]))[:, 0],
+        lambda v, w: (w * w * mx.stack([mx.log(v), v])).sum(0),
+        lambda v, w: (w * w * mx.arange(5.0))[mx.stop_gradient(v.astype(mx.int32))] / v,
+    ],
+)
+@pytest.mark.parametrize(
+    "options",
+    [lambda: {"src_shape": (lazy(2),)}, lambda: {"dst_origin": (2,), "bounds": "clip"}],
+)
+def test_functions_of_any_make(function, options):
+    src, w = mx.array([2.0, 3, 0, np.nan]), mx.array(1.5)
+
+    def ours(w, src):
+        return tc.copy_slice(
+            mx.zeros(4), src, transform=lambda v: function(v, w), **options()
+        ).sum()
+
+    def derivatives(loss):
+        first = mx.grad(loss)
+        return first(w, src), mx.jvp(lambda w: first(w, src), [w], [w])[1][0]
+
+    np.testing.assert_allclose(
+        derivatives(ours),
+        derivatives(lambda w, src: function(src[:2], w).sum()),
+        rtol=1e-5,
+    )
+
+
+def test_a_value_that_is_safe_only_at_its_own_position():
+    def loss(floors):
+        return tc.copy_slice(
+            mx.zeros(3),
+            mx.array([2.0, 7, 0]),
+            src_shape=(lazy(2),),
+            transform=lambda v: mx.sqrt(v - floors),
+        ).sum()
+
+    assert mx.grad(loss)(mx.array([1.0, 6, 9])).tolist() == [-0.5, -0.5, 0]
+
+
+def test_an_error_names_its_side():
+    with pytest.raises(
+        IndexError, match=r"dst region \[0, 7\) does not fit axis 0 of size 6"
+    ):
+        mx.eval(
+            tc.copy_slice(
+                mx.zeros(6), mx.ones(8), src_shape=(lazy(7),), transform=mx.exp
+            )
+        )
+
+
 def test_higher_derivatives_and_vmap():
     src = mx.array([2.0, 3, 0, -1])
 

@@ -339,3 +339,25 @@ def test_gradient_of_regions_that_all_but_tile_an_array(flaw, side, shuffled, th
 
     mx.eval([cotangent + i for i in range(4)])  # leaves dirty buffers in MLX's cache
     assert_same(mx.vjp(move, [cotangent], [cotangent])[1][0], expected)
+
+
+@pytest.mark.parametrize("step", [1, -1, 3])
+@pytest.mark.parametrize("length", [3, 150])
+def test_gradient_of_a_few_overlapping_writes_in_a_large_array(length, step):
+    random = np.random.default_rng(length)
+    places = random.integers(500, 400_000, 40)
+    origins = random.choice(places, 120) + random.integers(0, length, 120)
+    weights = random.integers(1, 9, 401_000).astype(np.float32)
+    expected, left = np.zeros((120, length), np.float32), weights.copy()
+    for r in reversed(range(120)):
+        held = origins[r] + step * np.arange(length)
+        expected[r], left[held] = left[held], 0
+
+    def write(rows):
+        return tc.copy_slices(
+            mx.zeros(401_000), rows, dst_origin={0: lazy(origins)}, dst_step=(step,)
+        )
+
+    assert_same(
+        mx.vjp(write, [mx.ones((120, length))], [mx.array(weights)])[1][0], expected
+    )

@@ -7,7 +7,8 @@ Staged begin_stage(const Copy& copy, Type type) {
   Staged staged{copy, copy, {}};
   staged.gather.pairs.clear();
   staged.gather.reshape = false;
-  staged.gather.dst = staged.scatter.src = {.name = copy.src.name, .type = type};
+  staged.gather.dst = {.name = copy.dst.name, .type = type};
+  staged.scatter.src = {.name = copy.src.name, .type = type};
   return staged;
 }
 
@@ -83,6 +84,7 @@ Staged stage_regions(const Request& request, const Copy& copy, Type type,
     } else if (anchor == kAnchorKept || pair.size.varies() ||
                (pair.clip && pair.dst.present())) {
       redirect(pair.dst, place, anchor);
+      pair.room = staged.scatter.pairs[p].room = place.extent;
     } else {
       pair.dst = place;
     }

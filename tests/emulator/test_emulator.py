@@ -14,6 +14,11 @@ def test_the_ordinary_tests(api):
     assert " passed" in done.stdout
 
 
+def test_the_memory_of_a_gradient(api):
+    done = sanitized_tests("tests/test_memory.py", "-k", "gradient", TCOPY_EMULATED=api)
+    assert " passed" in done.stdout
+
+
 @pytest.mark.parametrize("fault", ["index", "grid", "launch-barrier", "group-barrier"])
 def test_a_planted_fault_is_caught(api, fault):
     if (api, fault) == ("cuda", "grid"):

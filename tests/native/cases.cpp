@@ -23,13 +23,19 @@ class Drawer {
     case_.op = !request.read && chance(30) ? Op::kAdd : Op::kAssign;
     case_.may_reuse = chance(70);
     budget_ = pick({20, 20, 200, 200, 200, 3000});
+    // A self-copy shows its order only over several tiles.
+    const bool is_long = case_.shared && !request.batch && chance(50);
+    budget_ = is_long ? 3000 : budget_;
     count_ = !request.batch ? 1 : between(1, budget_ == 20 ? pick({8, 40, 700}) : 8);
-    stray_ = chance(25) ? pick({1, 15}) : 0;
+    stray_ = chance(25) ? pick({1, 15, 15, 80}) : 0;
     order_ = Order(between(0, 5));
     spread_ = order_ == kPacked || chance(25);
 
     List dst_sizes = sizes(between(request.batch, pick({1, 2, 5}))),
          src_sizes = dst_sizes;
+    while (is_long && capped_product(dst_sizes) < 600) {
+      dst_sizes = src_sizes = sizes(between(1, 3));
+    }
     if (reshapes) {
       std::shuffle(src_sizes.begin(), src_sizes.end(), random_);
     }
@@ -40,7 +46,8 @@ class Drawer {
     const List src_steps =
         case_.shared && chance(70) ? dst_steps : steps(src_sizes.size(), true);
     const Type type = Type(between(0, kTypeCount - 1));
-    case_.src = tensor(extents(src_sizes, src_steps), type);
+    case_.src =
+        tensor(extents(src_sizes, src_steps), type, !case_.shared && chance(30));
     const Type to = chance(40) ? Type(between(0, kTypeCount - 1)) : type;
     case_.dst = case_.shared   ? case_.src
                 : request.read ? result(dst_sizes, to)
@@ -125,7 +132,7 @@ class Drawer {
   }
 
   // A strided array, or a tiled view of a flat one. Gradients are row-major.
-  Tensor tensor(const List& shape, Type type) {
+  Tensor tensor(const List& shape, Type type, bool may_repeat = false) {
     Tensor t{{}, {}, shape, {}, 1};
     const bool is_view = !shape.empty() && chance(25),
                dense = case_.backward && !is_view;
@@ -152,6 +159,9 @@ class Drawer {
       first += backwards ? (digits[d][1] - 1) * t.elements : 0;
       t.elements =
           t.elements * digits[d][1] + (!dense && t.elements < 500 && chance(15));
+    }
+    if (is_view && may_repeat && digits[0][2] > 0) {
+      digits[0][2] = between(0, 1);
     }
     t.elements += margin;
     t.offsets = offsets_of(shape, digits, first);
@@ -188,7 +198,10 @@ class Drawer {
   }
 
   i64 origin(i64 extent, i64 size, i64 step) {
-    if (chance(stray_)) {
+    if (stray_ == 80 && chance(stray_)) {
+      return -between(1, 9999);
+    }
+    if (stray_ < 80 && chance(stray_)) {
       return pick({-1, -2, extent, extent - 1, extent + 1, kMaxInt, -kMaxInt - 1,
                    i64(1) << 32});
     }

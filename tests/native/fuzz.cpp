@@ -119,9 +119,10 @@ bool agrees(Case c, std::mt19937_64& random) {
   }
   const char* result = buffers[0] = buffers[keeps ? to.operand.memory.buffer : 0];
   const std::optional<Fault> first = cpu::first_fault(plan.copy, values);
+  const std::optional<Complaint> met = cpu::Runner(std::move(job)).run(buffers, true);
   bool same =
       (first ? first->region : -1) == expected.first_fault &&
-      cpu::Runner(std::move(job)).run(buffers, true).has_value() == first.has_value();
+      (met ? met->message : "") == (first ? describe(plan.copy, *first).message : "");
   const List places = keeps || fresh ? List() : places_of(to);
   for (i64 i = 0; i < (places.empty() ? to.elements : std::ssize(places)); ++i) {
     same &= holds(result + i * size_of(type),
