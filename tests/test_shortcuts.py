@@ -96,3 +96,14 @@ def test_a_slide_through_rows_that_interleave(shift):
     )
     values[places + shift] = values[places]
     assert_same(x, values)
+
+
+def test_origins_that_turn_bad_after_they_were_checked():
+    if on_gpu():
+        pytest.skip("a GPU skips the regions, and keeps no record for checked origins")
+    origins = mx.array(np.arange(1024))
+    result = tc.copy_slices(mx.zeros(1024), 1, dst_origin={0: origins}, dst_shape=(1,))
+    np.asarray(origins)[:256] = -9
+    with pytest.raises(IndexError, match="Region 0"):
+        tc.check(result)
+    assert result.tolist() == [0] * 256 + [1] * 768
