@@ -10,14 +10,14 @@ include(cmake/core.cmake)
 include(cmake/mlx.cmake)
 
 if(APPLE)
-  set(gpu_sources csrc/metal/backend.cpp)
+  set(gpu_sources csrc/backends/metal/backend.cpp)
   set(own_directory @loader_path)
 else()
-  set(gpu_sources csrc/cuda/backend.cpp csrc/cuda/compile.cpp)
+  set(gpu_sources csrc/backends/cuda/backend.cpp csrc/backends/cuda/compile.cpp)
   set(own_directory $ORIGIN)
 endif()
 
-tcopy_add_module(_core ${TCOPY_MODULE_SOURCES} csrc/cpu_backend.cpp ${gpu_sources})
+tcopy_add_module(_core ${TCOPY_MODULE_SOURCES} csrc/backends/cpu/backend.cpp ${gpu_sources})
 set_target_properties(_core PROPERTIES INSTALL_RPATH ${own_directory}/../mlx/lib)
 
 install(TARGETS _core LIBRARY DESTINATION mlx_tcopy)

@@ -11,8 +11,8 @@ import mlx.core as mx
 
 import mlx_tcopy as tc
 
-from . import batch, decode, single, soak, sweep, views
-from .measure import PEERS, Timing, measure, round_trip
+from .harness.measure import PEERS, Timing, measure, round_trip
+from .suites import batch, decode, single, soak, sweep, views
 
 SUITES = {
     "single": single.cases,

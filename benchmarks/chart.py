@@ -8,7 +8,7 @@ from statistics import geometric_mean
 import matplotlib.pyplot as plt
 import numpy as np
 
-from .measure import Timing
+from .harness.measure import Timing
 
 GROUPS = {
     "rows": "Crops and rows",

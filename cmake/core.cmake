@@ -15,17 +15,18 @@ add_library(tcopy_options INTERFACE)
 target_include_directories(tcopy_options INTERFACE ${TCOPY_SOURCE})
 target_compile_options(tcopy_options INTERFACE -Wall -Wextra $<$<BOOL:${TCOPY_WERROR}>:-Werror>)
 
-file(GLOB core_sources CONFIGURE_DEPENDS ${TCOPY_SOURCE}/plan/*.cpp ${TCOPY_SOURCE}/cpu/*.cpp
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${TCOPY_SOURCE}/plan/*.cpp ${TCOPY_SOURCE}/cpu/*.cpp
      ${TCOPY_SOURCE}/gpu/*.cpp)
+list(FILTER core_sources EXCLUDE REGEX kernels/table.cpp$)
 add_library(tcopy_core STATIC ${core_sources})
 target_link_libraries(tcopy_core PUBLIC tcopy_options Threads::Threads)
 
-# source.cpp embeds the text of the GPU kernels.
+# program.cpp embeds the text of the GPU kernels.
 file(GLOB embedded ${TCOPY_SOURCE}/gpu/kernels/*.h ${TCOPY_SOURCE}/plan/*.h
-     ${TCOPY_SOURCE}/*/prelude.h)
-set_source_files_properties(${TCOPY_SOURCE}/gpu/source.cpp PROPERTIES OBJECT_DEPENDS "${embedded}")
+     ${TCOPY_SOURCE}/gpu/preludes/*.h)
+set_source_files_properties(${TCOPY_SOURCE}/gpu/program.cpp PROPERTIES OBJECT_DEPENDS "${embedded}")
 
-# The CPU kernels, once for each instruction set. cpu/isa.cpp chooses at run time.
+# The CPU kernels, once for each instruction set. isa.cpp chooses at run time.
 function(tcopy_add_kernels name)
   add_library(tcopy_${name} OBJECT ${TCOPY_SOURCE}/cpu/kernels/table.cpp)
   target_link_libraries(tcopy_${name} PRIVATE tcopy_options)

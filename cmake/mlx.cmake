@@ -40,9 +40,8 @@ if(APPLE)
   target_link_libraries(mlx INTERFACE objc)
 endif()
 
-set(TCOPY_MODULE_SOURCES arguments bindings evaluate graph mailbox ops primitive raising tables
-    transform_stage transforms)
-list(TRANSFORM TCOPY_MODULE_SOURCES REPLACE ".+" "${TCOPY_SOURCE}/\\0.cpp")
+file(GLOB TCOPY_MODULE_SOURCES CONFIGURE_DEPENDS ${TCOPY_SOURCE}/python/*.cpp ${TCOPY_SOURCE}/ops/*.cpp
+     ${TCOPY_SOURCE}/backends/*.cpp)
 
 function(tcopy_add_module name)
   nanobind_add_module(${name} NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN mlx ${ARGN})

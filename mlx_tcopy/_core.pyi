@@ -2,7 +2,7 @@ from collections.abc import Callable, Sequence
 
 import mlx.core as mx
 
-class Layout:
+class View:
     @staticmethod
     def strided(
         shape: Sequence[int] | None,
@@ -11,20 +11,20 @@ class Layout:
         dtype: mx.Dtype | None,
         tiling: Sequence[int],
         /,
-    ) -> Layout: ...
+    ) -> View: ...
     @staticmethod
-    def packed(bits: int, /) -> Layout: ...
+    def packed(bits: int, /) -> View: ...
     @staticmethod
-    def grouped(size: int, width: int, /) -> Layout: ...
+    def grouped(size: int, width: int, /) -> View: ...
     def shape_over(self, array: mx.array, /) -> list[int] | None: ...
 
-Operand = mx.array | tuple[mx.array, Layout] | list[tuple[mx.array, Layout]]
+Operand = mx.array | tuple[mx.array, View] | list[tuple[mx.array, View]]
 
 def copy(
     batch: bool,
     dst: Operand,
     src: Operand,
-    veto: mx.array | None,
+    guard: mx.array | None,
     dst_origin: object,
     dst_shape: object,
     dst_step: object,

@@ -25,7 +25,7 @@ def _unwrap(
     )
 
 
-def _scale_veto(
+def _scale_guard(
     function: str, dst: QuantizedView, src: QuantizedView, stream: Any
 ) -> mx.array | None:
     """Compare the global scales now, or return an array that is 1 if they differ."""
@@ -112,7 +112,7 @@ def for_copy(
             f"{src_format or 'plain'}. Both sides must have the same format."
         )
     if isinstance(dst, QuantizedView) and isinstance(src, QuantizedView):
-        return target, source, _scale_veto(function, dst, src, stream)
+        return target, source, _scale_guard(function, dst, src, stream)
     return target, source, None
 
 

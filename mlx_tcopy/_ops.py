@@ -114,7 +114,7 @@ def copy_slice(
     >>> tc.copy_slice(cache, mx.array([7, 8]), dst_origin={1: mx.array(2)}).tolist()
     [[0, 0, 7, 0], [0, 0, 8, 0]]
     """
-    target, source, veto = (
+    target, source, guard = (
         (dst, src, None)
         if type(dst) is type(src) is mx.array
         else _operands.for_copy("copy_slice", dst, src, transform, accumulate, stream)
@@ -123,7 +123,7 @@ def copy_slice(
         False,
         target,
         source,
-        veto,
+        guard,
         dst_origin,
         dst_shape,
         dst_step,
@@ -175,7 +175,7 @@ def copy_slices(
     >>> tc.copy_slices(packed, rows, src_shape={0: [2, 1]}, dst_origin={0: [0, 2]}).tolist()
     [1, 2, 3]
     """
-    target, source, veto = (
+    target, source, guard = (
         (dst, src, None)
         if type(dst) is type(src) is mx.array
         else _operands.for_copy("copy_slices", dst, src, transform, accumulate, stream)
@@ -184,7 +184,7 @@ def copy_slices(
         True,
         target,
         source,
-        veto,
+        guard,
         dst_origin,
         dst_shape,
         dst_step,

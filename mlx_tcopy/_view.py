@@ -11,7 +11,6 @@ from typing import Any, SupportsIndex
 import mlx.core as mx
 
 from . import _core
-from ._core import Layout
 
 _Integers = Iterable[SupportsIndex] | SupportsIndex
 
@@ -102,7 +101,7 @@ class View:
         steps, counts = _integers("strides", strides), _integers("tiling", tiling)
         first = _integer("offset", offset)
         other = None if element == a.dtype else element
-        layout = Layout.strided(
+        layout = _core.View.strided(
             _integers("shape", shape), steps, first, other, counts or ()
         )
         self._set(a, layout, other, None, strides=steps, offset=first, tiling=counts)
@@ -112,7 +111,7 @@ class View:
     def _set(
         self,
         a: mx.array,
-        layout: Layout,
+        layout: _core.View,
         dtype: mx.Dtype | None,
         bit_format: str | None,
         /,
@@ -205,7 +204,7 @@ class View:
             )
         view = View.__new__(View)
         view._set(
-            a, Layout.packed(width), None, f"packed with bits {width}", bits=width
+            a, _core.View.packed(width), None, f"packed with bits {width}", bits=width
         )
         return view
 
@@ -244,7 +243,7 @@ def _quantized_form(
     w: _PlaneType,
     scales: _PlaneType,
     biases: _PlaneType | None = None,
-) -> tuple[tuple[Layout, ...], str]:
+) -> tuple[tuple[_core.View, ...], str]:
     """The layouts of the data and the scales, and the format."""
     (w_shape, w_dtype), (shape, dtype) = w, scales
     if w_dtype != mx.uint32 or bits > 8 or group * bits % 32 or group > 2**20:
@@ -268,7 +267,7 @@ def _quantized_form(
             "biases. Pass all that mx.quantize returned."
         )
     return (
-        (Layout.grouped(group, words), *[Layout.grouped(group, 1)] * 2),
+        (_core.View.grouped(group, words), *[_core.View.grouped(group, 1)] * 2),
         f"quantized with group_size {group}, bits {bits} and {_dtype_name(dtype)} scales",
     )
 

@@ -4,7 +4,7 @@ import argparse
 import re
 from statistics import geometric_mean
 
-from ..libraries import Torch
+from ..harness.libraries import Torch
 from .device import Gpu
 from .measure import cases, measure
 

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from .. import batch, single, views
+from ..suites import batch, single, views
 from .script import Script
 
 

@@ -3,7 +3,7 @@
 #include <sstream>
 
 #include "gpu/launch.h"
-#include "plan/prepare.h"
+#include "plan/plan.h"
 
 namespace {
 
@@ -66,7 +66,7 @@ extern "C" [[gnu::visibility("default")]] const char* plan(const i64* words) {
                   .dst = in.side(),
                   .src = in.side(),
                   .tables = {},
-                  .veto = {}};
+                  .guard = {}};
   for (bool* flag : {&request.read, &request.batch, &request.stack, &request.clip}) {
     *flag = in.number();
   }

@@ -1,8 +1,8 @@
 #include "cpu/run.h"
 
-#include "cpu/batch.h"
-#include "cpu/overlap.h"
-#include "cpu/pages.h"
+#include "cpu/batch/batch.h"
+#include "cpu/batch/ordered.h"
+#include "cpu/system/pages.h"
 
 namespace tcopy::cpu {
 
@@ -14,7 +14,7 @@ Runner::Runner(Job job) : job_(std::move(job)) {
   }
 }
 
-std::optional<Complaint> Runner::run(std::span<char* const> buffers, bool from_malloc) {
+std::optional<Error> Runner::run(std::span<char* const> buffers, bool from_malloc) {
   auto address = [&](Memory memory) {
     return memory.buffer == kZeroBuffer ? kZeros
                                         : buffers[memory.buffer] + memory.offset_bytes;
@@ -33,7 +33,7 @@ std::optional<Complaint> Runner::run(std::span<char* const> buffers, bool from_m
     }
   }
 
-  std::optional<Complaint> complaint;
+  std::optional<Error> error;
   for (const Step& step : job_.steps) {
     const Work work{step.copy,
                     tables,
@@ -47,10 +47,10 @@ std::optional<Complaint> Runner::run(std::span<char* const> buffers, bool from_m
                                            ? run_last_only(work, *taken_)
                                            : run_regions(work);
     if (fault && step.reports) {
-      complaint = describe(step.copy, *fault);
+      error = describe(step.copy, *fault);
     }
   }
-  return complaint;
+  return error;
 }
 
 }  // namespace tcopy::cpu

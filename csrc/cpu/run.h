@@ -1,7 +1,7 @@
 // The CPU back end: runs the steps of a Job on raw memory.
 #pragma once
 
-#include "cpu/bitmap.h"
+#include "cpu/batch/bitmap.h"
 #include "plan/job.h"
 
 namespace tcopy::cpu {
@@ -14,7 +14,7 @@ class Runner {
   // Call it once. `buffers` holds the start of each buffer that the job numbers. Faulty
   // regions are skipped; the first of a reporting step is returned. `from_malloc` says
   // that a new result is ordinary memory, which no GPU maps.
-  std::optional<Complaint> run(std::span<char* const> buffers, bool from_malloc);
+  std::optional<Error> run(std::span<char* const> buffers, bool from_malloc);
 
  private:
   Job job_;

@@ -28,9 +28,9 @@ void require(bool fits, const Copy& copy) {
 }
 
 Digits add_digits(const Copy& copy, const Axis& axis, Digit* table, int& used) {
-  require(used + axis.tiles.size() <= kGpuDigits, copy);
-  Digits digits{axis.stride, used, i32(axis.tiles.size())};
-  for (auto [extent, stride] : axis.tiles) {
+  require(used + axis.fragments.size() <= kGpuDigits, copy);
+  Digits digits{axis.stride, used, i32(axis.fragments.size())};
+  for (auto [extent, stride] : axis.fragments) {
     table[used++] = {divisor(extent), stride};
   }
   return digits;
@@ -112,7 +112,7 @@ Geometry nest_geometry(const Copy& copy, const Motion& motion, Nest nest,
   }
   for (int p : motion.moving) {
     const Axis& axis = copy.pairs[p].dst;
-    dst_bits |= axis.tiles.empty() ? axis.stride : 1;
+    dst_bits |= axis.fragments.empty() ? axis.stride : 1;
   }
 
   NestParams& params = geometry.nest;
@@ -136,7 +136,7 @@ Geometry nest_geometry(const Copy& copy, const Motion& motion, Nest nest,
   params.rank = loops.size();
 
   for (int p : motion.moving) {
-    geometry.roles.push_back({p});
+    geometry.parts.push_back({p});
   }
   i64 region_items = 1;
   int slots = 0;
@@ -151,7 +151,7 @@ Geometry nest_geometry(const Copy& copy, const Motion& motion, Nest nest,
       geometry.fixed_items *= items;
     } else {
       params.loops[i].slot = slots;
-      *std::ranges::find(geometry.roles, loop.variable, &Role::pair) = {
+      *std::ranges::find(geometry.parts, loop.variable, &RecordPart::pair) = {
           loop.variable, true, slots++, loop.unit, pad, chunk};
     }
   }
@@ -174,7 +174,7 @@ Geometry axes_geometry(const Copy& copy, const Motion& motion, const Box& fixed,
     const int slot = pair.varies() && count > 1 ? slots++ : -1;
     const bool resized = is_resized(motion, p);
     if (pair.varies()) {
-      geometry.roles.push_back({p, slot < 0, slot, resized});
+      geometry.parts.push_back({p, slot < 0, slot, resized});
     }
     if (!copy.reshape || pair.dst.present()) {
       region_items = capped_product(region_items, count);
@@ -215,11 +215,11 @@ void add_locate(std::vector<Launch>& launches, const Locating& locating,
     std::ranges::copy(locating.shape, params.shape);
     std::vector<int> buffers;
     int digits = 0;
-    for (; next < geometry.roles.size() && params.pair_count < kRoundPairs &&
+    for (; next < geometry.parts.size() && params.pair_count < kRoundPairs &&
            buffers.size() + 3 <= kRoundTables && digits <= kGpuDigits / 4;
          ++next) {
-      const Role& role = geometry.roles[next];
-      const Pair& pair = copy.pairs[role.pair];
+      const RecordPart& part = geometry.parts[next];
+      const Pair& pair = copy.pairs[part.pair];
       auto value_of = [&](Value value) -> GpuValue {
         if (value.kind != Value::kTable) {
           return {
@@ -236,7 +236,7 @@ void add_locate(std::vector<Launch>& launches, const Locating& locating,
                 place, table.type};
       };
       auto edge = [&](const Axis& axis) {
-        Digits place = role.adds_offsets ? add_digits(copy, axis, params.digits, digits)
+        Digits place = part.adds_offsets ? add_digits(copy, axis, params.digits, digits)
                                          : Digits{};
         place.stride /= locating.word;
         return GpuEdge{value_of(axis.origin), axis.step, axis.extent, axis.anchor,
@@ -244,8 +244,8 @@ void add_locate(std::vector<Launch>& launches, const Locating& locating,
       };
       params.pairs[params.pair_count++] = {
           value_of(pair.size), edge(pair.src), edge(pair.dst), pair.granule,
-          role.unit,           role.pad,       role.chunk,     role.slot,
-          pair.clip,           role.pair};
+          part.unit,           part.pad,       part.chunk,     part.slot,
+          pair.clip,           part.pair};
     }
     // Every index must be bound, so those that go unused get the records.
     std::vector<Argument> arguments{
@@ -259,7 +259,7 @@ void add_locate(std::vector<Launch>& launches, const Locating& locating,
     launches.push_back(launch_of({Program::kLocate},
                                  ceil_div(copy.regions, kGroupThreads),
                                  std::move(arguments)));
-  } while (next < geometry.roles.size());
+  } while (next < geometry.parts.size());
 
   if (geometry.regions.scanned) {
     add_scan(launches, locating.record_buffer, geometry.regions);

@@ -7,7 +7,7 @@
 namespace tcopy::gpu {
 
 // What a moving pair contributes to its region's record.
-struct Role {
+struct RecordPart {
   int pair;
   bool adds_offsets = true;
   int slot = -1;
@@ -24,8 +24,8 @@ struct Geometry {
   Regions regions{};
   NestParams nest{};
   AxesParams axes{};
-  std::vector<Role> roles{};
-  i64 fixed_items = 1;  // of a region, before its roles multiply them
+  std::vector<RecordPart> parts{};
+  i64 fixed_items = 1;  // of a region, before its parts multiply them
   i64 most_items = 0;   // of all regions
 };
 

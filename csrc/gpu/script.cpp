@@ -91,7 +91,7 @@ class Writer {
     for (int p : grid.pairs) {
       Axis& axis = copy.pairs[p].src;
       i64 stride = grid.strides[p] << owners.cell_shift;
-      for (Fragment& digit : axis.tiles) {
+      for (Fragment& digit : axis.fragments) {
         digit.stride += std::exchange(stride, stride * digit.extent);
       }
       axis.stride += stride;
@@ -178,7 +178,7 @@ class Writer {
     geometry.regions.count = copy.regions;
     geometry.regions.record_words = kRecordSlots;
     for (int p : motion.moving) {
-      geometry.roles.push_back({p, false});
+      geometry.parts.push_back({p, false});
     }
     return geometry;
   }
@@ -189,7 +189,7 @@ class Writer {
     for (int p : motion.moving) {
       for (const Axis* axis :
            {&locating.copy.pairs[p].src, &locating.copy.pairs[p].dst}) {
-        pitch |= axis->tiles.empty() ? axis->stride : 1;
+        pitch |= axis->fragments.empty() ? axis->stride : 1;
       }
     }
     const i64 word = widen(stock, pitch);

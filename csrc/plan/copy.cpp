@@ -9,16 +9,16 @@ Axis axis_of(const std::vector<Fragment>& digits) {
     if (it->extent <= 1) {
       continue;
     }
-    if (!axis.tiles.empty() &&
-        axis.tiles.back().extent * axis.tiles.back().stride == it->stride) {
-      axis.tiles.back().extent *= it->extent;
+    if (!axis.fragments.empty() &&
+        axis.fragments.back().extent * axis.fragments.back().stride == it->stride) {
+      axis.fragments.back().extent *= it->extent;
     } else {
-      axis.tiles.push_back(*it);
+      axis.fragments.push_back(*it);
     }
   }
-  if (!axis.tiles.empty()) {
-    axis.stride = axis.tiles.back().stride;
-    axis.tiles.pop_back();
+  if (!axis.fragments.empty()) {
+    axis.stride = axis.fragments.back().stride;
+    axis.fragments.pop_back();
   }
   return axis;
 }

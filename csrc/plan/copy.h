@@ -36,16 +36,16 @@ struct Fragment {
 
 // Labels of axes that the caller did not name.
 inline constexpr int kAddedAxis = -1;  // a stack, a vmap level or a granule's width
-inline constexpr int kVetoAxis = -2;   // fits where the two global scales are equal
+inline constexpr int kGuardAxis = -2;  // fits where the two global scales are equal
 
 struct Axis {
   Value origin{};
   i64 step = 0;
   i64 extent = 1;
-  i64 stride = 0;                 // of the outermost digit, in elements
-  std::vector<Fragment> tiles{};  // the other digits, innermost first
-  int dim = -1;                   // bind() multiplies stride by this array stride
-  int label = kAddedAxis;         // the axis number in messages
+  i64 stride = 0;                     // of the outermost digit, in elements
+  std::vector<Fragment> fragments{};  // the other digits, innermost first
+  int dim = -1;                       // bind() multiplies stride by this array stride
+  int label = kAddedAxis;             // the axis number in messages
   Anchor anchor = kAnchorArray;
   i64 places =
       0;  // that the addresses run over, unless they count from the array's start
@@ -55,7 +55,7 @@ struct Axis {
   i64 pace() const { return anchor == kAnchorArray ? step : 1; }
   i64 offset_of(i64 index) const {
     i64 offset = 0;
-    for (auto [radix, digit_stride] : tiles) {
+    for (auto [radix, digit_stride] : fragments) {
       offset += index % radix * digit_stride;
       index /= radix;
     }

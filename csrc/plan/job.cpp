@@ -208,7 +208,7 @@ class Scheduler {
       side = {side.name, source.type};
       for (Pair& pair : step.copy.pairs) {
         if (pair.src.dim < 0 || task_.is_constant) {
-          pair.src.tiles.clear();
+          pair.src.fragments.clear();
           pair.src.stride = 0;
           pair.src.dim = -1;
         }
@@ -263,7 +263,7 @@ class Scheduler {
       return add(fill);
     }
     if (varies(copy)) {
-      step.zero_gaps = !task_.target && tiles_result(copy, total);
+      step.zero_gaps = !task_.target && covers_result(copy, total);
       return step.zero_gaps ? void() : add(fill);
     }
     Placer placer(copy, {});
@@ -306,7 +306,7 @@ class Scheduler {
   }
 
   // Whether regions that all fit would lie end to end over the whole result.
-  bool tiles_result(const Copy& copy, i64 total_bytes) const {
+  bool covers_result(const Copy& copy, i64 total_bytes) const {
     i64 count = copy.regions * size_of(copy.dst.type);
     for (const Pair& pair : copy.pairs) {
       const Axis& axis = pair.dst;

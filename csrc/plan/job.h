@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "plan/place.h"
-#include "plan/prepare.h"
+#include "plan/plan.h"
 
 namespace tcopy {
 

@@ -21,23 +21,23 @@ struct Walk {
   i64 offset = 0;
   i64 index = 0;
   i64 step = 1;
-  i64 stride = 0;                       // of the outermost digit
-  Inline<Fragment, kMaxPairs> tiles{};  // innermost first
+  i64 stride = 0;                           // of the outermost digit
+  Inline<Fragment, kMaxPairs> fragments{};  // innermost first
 
-  i64 tile() const {
+  i64 radix() const {
     i64 size = 1;
-    for (const Fragment& digit : tiles) {
+    for (const Fragment& digit : fragments) {
       size *= digit.extent;
     }
     return size;
   }
   // Positions after which only the outermost digit has changed.
-  i64 period() const { return tile() / std::gcd(tile(), step); }
-  i64 shift(i64 periods) const { return periods * step / tile() * stride; }
+  i64 period() const { return radix() / std::gcd(radix(), step); }
+  i64 shift(i64 periods) const { return periods * step / radix() * stride; }
   // Positions until the outermost digit changes.
   i64 run() const {
-    i64 within = index % tile();
-    return (step > 0 ? tile() - 1 - within : within) / std::abs(step) + 1;
+    i64 within = index % radix();
+    return (step > 0 ? radix() - 1 - within : within) / std::abs(step) + 1;
   }
   Walk after(i64 positions) const {
     Walk walk = *this;
@@ -49,17 +49,17 @@ struct Walk {
     if (count == 1) {
       step = 0;
     }
-    while (!tiles.empty()) {
-      if (Fragment inner = tiles[0]; step % inner.extent == 0) {
+    while (!fragments.empty()) {
+      if (Fragment inner = fragments[0]; step % inner.extent == 0) {
         offset += index % inner.extent * inner.stride;
         index /= inner.extent;
         step /= inner.extent;
-        tiles.erase(0);
+        fragments.erase(0);
       } else if (run() >= count) {
-        offset += index / tile() * stride;
-        index %= tile();
-        stride = tiles.back().stride;
-        tiles.pop_back();
+        offset += index / radix() * stride;
+        index %= radix();
+        stride = fragments.back().stride;
+        fragments.pop_back();
       } else {
         break;
       }
@@ -69,14 +69,14 @@ struct Walk {
 
 Walk walk_of(const Axis& axis, i64 start) {
   Walk walk{.index = start, .step = axis.pace(), .stride = axis.stride};
-  for (const Fragment& digit : axis.tiles) {
-    walk.tiles.push_back(digit);
+  for (const Fragment& digit : axis.fragments) {
+    walk.fragments.push_back(digit);
   }
   return walk;
 }
 
 // One side of a reshape, as rows that are each one walk. There is a single row unless
-// the region cuts through tiles.
+// the region cuts through fragments.
 class Rows {
  public:
   Rows(const Copy& copy, const Box& box, Axis Pair::* side, const i64* starts)
@@ -95,13 +95,13 @@ class Rows {
       }
       Walk walk = walk_of(axis, starts[p]);
       walk.trim(count);
-      i64 tile = walk.tile();
-      bool regular =
-          tile == 1 || (walk.step == 1 && walk.index % tile == 0 && count % tile == 0);
+      i64 radix = walk.radix();
+      bool regular = radix == 1 ||
+                     (walk.step == 1 && walk.index % radix == 0 && count % radix == 0);
       if (open && regular) {
-        row_.offset += walk.offset + walk.index / tile * walk.stride;
-        walk.tiles.push_back({count / tile, walk.step * walk.stride});
-        for (const Fragment& digit : walk.tiles) {
+        row_.offset += walk.offset + walk.index / radix * walk.stride;
+        walk.fragments.push_back({count / radix, walk.step * walk.stride});
+        for (const Fragment& digit : walk.fragments) {
           append(digits, digit);
         }
         length_ *= count;
@@ -118,7 +118,7 @@ class Rows {
     if (!digits.empty()) {
       row_.stride = digits.back().stride;
       digits.pop_back();
-      row_.tiles = digits;
+      row_.fragments = digits;
     }
   }
 
@@ -188,12 +188,12 @@ class Lowering {
   bool split(Walk a, Walk b, i64 count, int p) {
     a.trim(count);
     b.trim(count);
-    if (a.tiles.empty() && b.tiles.empty()) {
+    if (a.fragments.empty() && b.fragments.empty()) {
       return emit(a, b, count, p);
     }
-    bool a_is_coarser =
-        b.tiles.empty() || (!a.tiles.empty() &&
-                            a.tile() / std::abs(a.step) >= b.tile() / std::abs(b.step));
+    bool a_is_coarser = b.fragments.empty() ||
+                        (!a.fragments.empty() &&
+                         a.radix() / std::abs(a.step) >= b.radix() / std::abs(b.step));
     const Walk& coarse = a_is_coarser ? a : b;
     auto part = [&](i64 from, i64 length) {
       return length == 0 || split(a.after(from), b.after(from), length, p);
@@ -284,7 +284,8 @@ std::optional<Nest> shared_nest(const Copy& copy, const Box& fixed,
     const Pair& pair = copy.pairs[p];
     box.count[p] = std::max<i64>(pair.bound(), 1);
     box.src[p] = box.dst[p] = 0;
-    if (box.count[p] > 1 && !(pair.src.tiles.empty() && pair.dst.tiles.empty())) {
+    if (box.count[p] > 1 &&
+        !(pair.src.fragments.empty() && pair.dst.fragments.empty())) {
       return std::nullopt;
     }
   }

@@ -133,7 +133,7 @@ Reach reach_of(const Copy& copy, Axis Pair::* side) {
       continue;
     }
     auto [low, high] = indices_of(pair, axis);
-    for (auto [extent, stride] : axis.tiles) {
+    for (auto [extent, stride] : axis.fragments) {
       add(0, extent - 1, stride);
       low /= extent;
       high /= extent;

@@ -33,16 +33,16 @@ std::string region_text(Number origin, Number size, i64 step) {
 
 }  // namespace
 
-Complaint describe(const Copy& copy, const Fault& fault) {
+Error describe(const Copy& copy, const Fault& fault) {
   const Pair& pair = copy.pairs[fault.pair];
   bool on_src = names_src(fault.verdict) ||
                 (fault.verdict == kSizeMisaligned && pair.src.present());
   const Axis& axis = on_src ? pair.src : pair.dst;
   const char* side = on_src ? copy.src.name : copy.dst.name;
   std::string message = text("[", copy.function, "] ");
-  if (axis.label == kVetoAxis) {
+  if (axis.label == kGuardAxis) {
     return {message + "The two sides of an nvfp4 copy must share one global scale.",
-            Complaint::kInvalid};
+            Error::kInvalid};
   }
   if (copy.batch > 0) {
     message += text("Region ", fault.region % copy.batch, ": ");
@@ -51,24 +51,24 @@ Complaint describe(const Copy& copy, const Fault& fault) {
     return {message +
                 text(side, " region ", region_text(fault.origin, fault.size, axis.step),
                      " does not fit axis ", axis.label, " of size ", axis.extent, "."),
-            Complaint::kOutOfBounds};
+            Error::kOutOfBounds};
   }
   bool size = fault.verdict == kSizeMisaligned;
   return {message + text(side, size ? " size " : " origin ",
                          size ? fault.size : fault.origin, " on axis ", axis.label,
                          " must be a multiple of ", pair.granule,
                          ", because the view is packed or quantized."),
-          Complaint::kInvalid};
+          Error::kInvalid};
 }
 
-void raise(const Complaint& complaint) {
-  if (complaint.kind == Complaint::kOutOfBounds) {
-    throw std::out_of_range(complaint.message);
+void raise(const Error& error) {
+  if (error.kind == Error::kOutOfBounds) {
+    throw std::out_of_range(error.message);
   }
-  if (complaint.kind == Complaint::kInvalid) {
-    throw std::invalid_argument(complaint.message);
+  if (error.kind == Error::kInvalid) {
+    throw std::invalid_argument(error.message);
   }
-  throw std::runtime_error(complaint.message);
+  throw std::runtime_error(error.message);
 }
 
 i64 element_count(const Copy& copy, const Box& box) {

@@ -60,7 +60,7 @@ struct Fault {
   Number size;
 };
 
-struct Complaint {
+struct Error {
   enum Kind {
     kOutOfBounds,
     kInvalid,
@@ -70,8 +70,8 @@ struct Complaint {
   Kind kind;
 };
 
-Complaint describe(const Copy& copy, const Fault& fault);
-[[noreturn]] void raise(const Complaint& complaint);
+Error describe(const Copy& copy, const Fault& fault);
+[[noreturn]] void raise(const Error& error);
 
 // One region after clipping: for each pair, its count and its two address indices.
 struct Box {

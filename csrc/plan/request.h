@@ -37,7 +37,7 @@ struct Request {
   SideRequest dst;  // unused in a read
   SideRequest src;
   std::vector<TableRequest> tables;
-  std::optional<Value> veto;  // nothing is copied unless it is 0
+  std::optional<Value> guard;  // nothing is copied unless it is 0
   int levels = 0;  // leading axes that vmap gave every array, of equal size or 1
   bool read = false;
   bool batch = false;
@@ -47,11 +47,11 @@ struct Request {
   bool operator==(const Request&) const = default;
 };
 
-// A request relates two frames, dst and src. A stage (stage.h) is a third.
-enum Frame { kDst, kSrc, kStage, kFrameCount };
+// A request relates two arrays, dst and src. A stage (stage.h) is a third.
+enum Role { kDst, kSrc, kStage, kRoleCount };
 
 struct Shapes {
-  std::array<Shaped, kFrameCount> frames{};  // only vmap levels where they are not used
+  std::array<Shaped, kRoleCount> arrays{};  // only vmap levels where they are not used
   std::vector<Shaped> tables{};
   bool operator==(const Shapes&) const = default;
 };

@@ -31,10 +31,10 @@ class Resolver {
   Resolver(const Request& request, const Shapes& shapes)
       : request_(request),
         function_(request.function),
-        stage_(shapes.frames[kStage]),
+        stage_(shapes.arrays[kStage]),
         tables_(shapes.tables),
-        dst_{"dst", request.dst, shapes.frames[kDst]},
-        src_{"src", request.src, shapes.frames[kSrc]} {}
+        dst_{"dst", request.dst, shapes.arrays[kDst]},
+        src_{"src", request.src, shapes.arrays[kSrc]} {}
 
   Resolved run() {
     find_levels();
@@ -60,7 +60,7 @@ class Resolver {
     copy().pairs.reserve(std::max(src_.rank(), dst_.rank()) + 1);
     add_counters();
     pair_axes();
-    add_width_and_veto();
+    add_width_and_guard();
     return std::move(result_);
   }
 
@@ -446,15 +446,15 @@ class Resolver {
     return true;
   }
 
-  void add_width_and_veto() {
+  void add_width_and_guard() {
     if (const auto& width = src_.layout.width) {
       copy().pairs.push_back({.size = {width->extent},
                               .src = *width,
                               .dst = dst_.layout.width.value_or(Axis{})});
     }
-    if (request_.veto) {
+    if (request_.guard) {
       copy().pairs.push_back(
-          {.src = {.origin = *request_.veto, .step = 1, .label = kVetoAxis}});
+          {.src = {.origin = *request_.guard, .step = 1, .label = kGuardAxis}});
     }
   }
 

@@ -28,7 +28,7 @@ void add_slots(Staged& staged, i64 count) {
 
 // Keeps the bounds of `axis` and takes the addresses of `place`.
 void redirect(Axis& axis, const Axis& place, Anchor anchor) {
-  axis.tiles.clear();
+  axis.fragments.clear();
   axis.stride = place.stride;
   axis.dim = place.dim;
   axis.anchor = anchor;

@@ -71,22 +71,22 @@ void add_total(char* dst, const char* src, i64 count) {
 }
 
 template <Type T>
-void add(const Block& block, const Sites& sites) {
-  const i64 count = block.run;
-  if (count >= 16 || sites.lengths) {
-    each_piece(block, sites, add_run<T>);
+void add(const Loop2d& loop, const Bases& bases) {
+  const i64 count = loop.run;
+  if (count >= 16 || bases.lengths) {
+    each_piece(loop, bases, add_run<T>);
   } else if (count > 1) {
-    each_run(block, sites, count * size_of(T), true,
+    each_run(loop, bases, count * size_of(T), true,
              [count](char* dst, const char* src)
                  TC_LAMBDA { add_short<T, 8>(dst, src, count); });
-  } else if (const Stride inner = block.inner; inner.count > 32 &&
-                                               inner.dst_bytes == 0 &&
-                                               inner.src_bytes == size_of(T)) {
-    each_inner_loop(block, sites, [=](char* dst, const char* src) TC_LAMBDA {
+  } else if (const Stride inner = loop.inner; inner.count > 32 &&
+                                              inner.dst_bytes == 0 &&
+                                              inner.src_bytes == size_of(T)) {
+    each_inner_loop(loop, bases, [=](char* dst, const char* src) TC_LAMBDA {
       add_total<T>(dst, src, inner.count);
     });
   } else {
-    each_run(block, sites, 1, true,
+    each_run(loop, bases, 1, true,
              [](char* dst, const char* src) TC_LAMBDA { add_fixed<T, 1>(dst, src); });
   }
 }

@@ -1,8 +1,8 @@
 // Conversions, as plain loops that the compiler vectorizes.
 #pragma once
 
+#include "cpu/kernels/loops.h"
 #include "cpu/kernels/numbers.h"
-#include "cpu/kernels/sites.h"
 
 namespace tcopy::cpu {
 namespace {
@@ -42,15 +42,15 @@ template <Type From, Type To>
 }
 
 // Calls a function on contiguous elements, in pieces that keep fetching evenly spread.
-void each_piece(const Block& block, const Sites& sites, Convert function) {
-  if (sites.lengths) {
-    return each_ragged_run(block, sites, block.src_size, function);
+void each_piece(const Loop2d& loop, const Bases& bases, Convert function) {
+  if (bases.lengths) {
+    return each_ragged_run(loop, bases, loop.src_size, function);
   }
-  const i64 count = block.run, in = block.src_size, out = block.dst_size;
-  const i64 src_ahead = sites.src_ahead, dst_ahead = sites.dst_ahead;
+  const i64 count = loop.run, in = loop.src_size, out = loop.dst_size;
+  const i64 src_ahead = bases.src_ahead, dst_ahead = bases.dst_ahead;
   const i64 piece =
       src_ahead != 0 || dst_ahead != 0 ? 1024 / (in > out ? in : out) : count;
-  each_run(block, sites, count * in, true, [=](char* dst, const char* src) TC_LAMBDA {
+  each_run(loop, bases, count * in, true, [=](char* dst, const char* src) TC_LAMBDA {
     for (i64 i = 0; i < count; i += piece) {
       const i64 size = smaller(piece, count - i);
       prefetch_run(src + i * in, size * in, src_ahead);
@@ -60,8 +60,8 @@ void each_piece(const Block& block, const Sites& sites, Convert function) {
   });
 }
 
-void convert(const Block& block, const Sites& sites) {
-  each_piece(block, sites, block.convert);
+void convert(const Loop2d& loop, const Bases& bases) {
+  each_piece(loop, bases, loop.convert);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Origins to offsets, for a block of regions.
+// Origins to offsets, for a loop of regions.
 #pragma once
 
 #include "cpu/kernels/numbers.h"
@@ -14,7 +14,7 @@ void ramp(i64* values, i64 count, i64 start, i64 step) {
 
 template <Type T>
 bool locate(const Column& column, i64 count, i64* __restrict offsets,
-            i64* __restrict odd) {
+            i64* __restrict irregular) {
   const char* data = column.data;
   const u64 least = column.least, range = column.range, scale = column.offset_stride;
   i64 any = 0;
@@ -23,7 +23,7 @@ bool locate(const Column& column, i64 count, i64* __restrict offsets,
       u64 origin = load<Stored<T>>(data + i * step * size_of(T));
       i64 outside = origin - least > range - (sizes ? sizes[i] : 0);
       offsets[i] = u64(offsets[i]) + origin * scale;
-      odd[i] |= outside;
+      irregular[i] |= outside;
       any |= outside;
     }
   };

@@ -2,7 +2,7 @@
 // ends with a move that overlaps the one before it, so there are no scalar tails.
 #pragma once
 
-#include "cpu/kernels/sites.h"
+#include "cpu/kernels/loops.h"
 
 namespace tcopy::cpu {
 namespace {
@@ -38,43 +38,43 @@ TC_FN i64 lookahead(i64 bytes, i64 stride_bytes) {
 }
 
 template <int Piece>
-void move_short(const Block& block, const Sites& sites) {
-  const i64 bytes = block.run, src_ahead = sites.src_ahead, dst_ahead = sites.dst_ahead;
-  const Stride inner = block.inner;
+void move_short(const Loop2d& loop, const Bases& bases) {
+  const i64 bytes = loop.run, src_ahead = bases.src_ahead, dst_ahead = bases.dst_ahead;
+  const Stride inner = loop.inner;
   if (Piece >= 16 && (src_ahead != 0 || dst_ahead != 0)) {
-    each_run(block, sites, bytes, true, [=](char* dst, const char* src) TC_LAMBDA {
+    each_run(loop, bases, bytes, true, [=](char* dst, const char* src) TC_LAMBDA {
       prefetch(src, src_ahead + bytes - 1);
       prefetch(dst, dst_ahead + bytes - 1);
       copy_ends<Piece>(dst, src, bytes);
     });
   } else if (Piece <= 8 && bytes == Piece && inner.count >= 8) {
     // Four at a time, or the loop costs more than the moves.
-    each_inner_loop(block, sites, [inner](char* dst, const char* src) TC_LAMBDA {
+    each_inner_loop(loop, bases, [inner](char* dst, const char* src) TC_LAMBDA {
 #pragma GCC unroll 4
       for (i64 i = 0; i < inner.count; ++i) {
         copy_bytes<Piece>(dst + i * inner.dst_bytes, src + i * inner.src_bytes);
       }
     });
   } else if (bytes == Piece) {
-    each_run(block, sites, bytes, true,
+    each_run(loop, bases, bytes, true,
              [](char* dst, const char* src) TC_LAMBDA { copy_bytes<Piece>(dst, src); });
   } else if constexpr (Piece > 1) {
-    each_run(block, sites, bytes, true, [bytes](char* dst, const char* src) TC_LAMBDA {
+    each_run(loop, bases, bytes, true, [bytes](char* dst, const char* src) TC_LAMBDA {
       copy_ends<Piece>(dst, src, bytes);
     });
   }
 }
 
-void move_lines(const Block& block, const Sites& sites) {
-  const i64 bytes = block.run;
-  const bool rows = block.inner.count > 1;
-  const bool advised = sites.src_ahead != 0 || sites.dst_ahead != 0 || !rows ||
-                       (sites.scattered && bytes <= 4 * kLineBytes);
+void move_lines(const Loop2d& loop, const Bases& bases) {
+  const i64 bytes = loop.run;
+  const bool rows = loop.inner.count > 1;
+  const bool advised = bases.src_ahead != 0 || bases.dst_ahead != 0 || !rows ||
+                       (bases.scattered && bytes <= 4 * kLineBytes);
   const i64 src_ahead =
-      advised ? sites.src_ahead : lookahead(bytes, block.inner.src_bytes);
+      advised ? bases.src_ahead : lookahead(bytes, loop.inner.src_bytes);
   const i64 dst_ahead =
-      advised ? sites.dst_ahead : lookahead(bytes, block.inner.dst_bytes);
-  each_run(block, sites, bytes, true, [=](char* dst, const char* src) TC_LAMBDA {
+      advised ? bases.dst_ahead : lookahead(bytes, loop.inner.dst_bytes);
+  each_run(loop, bases, bytes, true, [=](char* dst, const char* src) TC_LAMBDA {
     // Only the first and last stores can straddle two lines.
     prefetch(src, src_ahead);
     prefetch(dst, dst_ahead);
@@ -109,29 +109,29 @@ TC_FN void copy_any(char* dst, const char* src, i64 bytes) {
   }
 }
 
-void move(const Block& block, const Sites& sites) {
-  const i64 bytes = block.run;
-  if (sites.lengths) {
-    each_ragged_run(block, sites, 1,
+void move(const Loop2d& loop, const Bases& bases) {
+  const i64 bytes = loop.run;
+  if (bases.lengths) {
+    each_ragged_run(loop, bases, 1,
                     [](char* dst, const char* src, i64 length)
                         TC_LAMBDA { copy_any(dst, src, length); });
   } else if (bytes > 4096) {
-    each_run(block, sites, bytes, true, [bytes](char* dst, const char* src) TC_LAMBDA {
+    each_run(loop, bases, bytes, true, [bytes](char* dst, const char* src) TC_LAMBDA {
       __builtin_memcpy(dst, src, bytes);
     });
   } else if (bytes >= kLineBytes) {
-    move_lines(block, sites);
+    move_lines(loop, bases);
   } else {
     constexpr Kernel by_log[] = {move_short<1>, move_short<2>,  move_short<4>,
                                  move_short<8>, move_short<16>, move_short<32>};
-    by_log[63 - __builtin_clzll(bytes)](block, sites);
+    by_log[63 - __builtin_clzll(bytes)](loop, bases);
   }
 }
 
 template <int Bytes>
-void splat_as(const Block& block, const Sites& sites) {
-  const i64 count = block.inner.count;
-  each_inner_loop(block, sites, [count](char* dst, const char* src) TC_LAMBDA {
+void splat_as(const Loop2d& loop, const Bases& bases) {
+  const i64 count = loop.inner.count;
+  each_inner_loop(loop, bases, [count](char* dst, const char* src) TC_LAMBDA {
     if (count * Bytes >= 2048 && __builtin_memcmp(src, src + 1, Bytes - 1) == 0) {
       __builtin_memset(dst, *src, count * Bytes);
       return;
@@ -143,10 +143,10 @@ void splat_as(const Block& block, const Sites& sites) {
   });
 }
 
-void splat(const Block& block, const Sites& sites) {
+void splat(const Loop2d& loop, const Bases& bases) {
   constexpr Kernel by_log[] = {splat_as<1>, splat_as<2>, splat_as<4>, splat_as<8>,
                                splat_as<16>};
-  by_log[__builtin_ctzll(block.run)](block, sites);
+  by_log[__builtin_ctzll(loop.run)](loop, bases);
 }
 
 }  // namespace

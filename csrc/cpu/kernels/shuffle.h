@@ -2,19 +2,19 @@
 // at a time, and its last group overlaps the one before.
 #pragma once
 
-#include "cpu/kernels/sites.h"
+#include "cpu/kernels/loops.h"
 
 namespace tcopy::cpu {
 namespace {
 
 template <int Width, int Inputs>
-void shuffle(const Block& block, const Sites& sites) {
+void shuffle(const Loop2d& loop, const Bases& bases) {
   using V = Vector<u8, Width>;
-  const Stride inner = block.inner, outer = block.outer;
-  const i64 group = block.run, src_ahead = sites.src_ahead, dst_ahead = sites.dst_ahead;
-  each_site(sites, 1, true, [&](char* dst, const char* src) TC_LAMBDA {
-    for (int k = 0; k < block.output_count; ++k) {
-      const ShuffleOutput& output = block.outputs[k];
+  const Stride inner = loop.inner, outer = loop.outer;
+  const i64 group = loop.run, src_ahead = bases.src_ahead, dst_ahead = bases.dst_ahead;
+  each_base(bases, 1, true, [&](char* dst, const char* src) TC_LAMBDA {
+    for (int k = 0; k < loop.output_count; ++k) {
+      const ShuffleOutput& output = loop.outputs[k];
       const u64 mask = output.mask;
       V picks[Inputs];
       i64 offsets[Inputs];

@@ -39,30 +39,30 @@ TC_FN void stream_run(char* dst, const char* src, i64 bytes, i64 src_ahead) {
   copy_short(dst + i, src + i, bytes - i);
 }
 
-void stream_regions(const Block& block, const Sites& sites) {
-  const i64 bytes = block.run;
-  const bool rows = block.inner.count > 1;
-  const i64 src_ahead = rows ? lookahead(bytes, block.inner.src_bytes) : 0;
-  const bool aligned = into_line(sites.dst, sites.dst_offsets[0]) == 0;
-  each_run(block, sites, bytes, !aligned, [=](char* dst, const char* src) TC_LAMBDA {
+void stream_regions(const Loop2d& loop, const Bases& bases) {
+  const i64 bytes = loop.run;
+  const bool rows = loop.inner.count > 1;
+  const i64 src_ahead = rows ? lookahead(bytes, loop.inner.src_bytes) : 0;
+  const bool aligned = into_line(bases.dst, bases.dst_offsets[0]) == 0;
+  each_run(loop, bases, bytes, !aligned, [=](char* dst, const char* src) TC_LAMBDA {
     stream_run(dst, src, bytes, src_ahead);
   });
 }
 
-void stream_ragged(const Block& block, const Sites& sites) {
-  each_ragged_run(block, sites, 1, [](char* dst, const char* src, i64 bytes) TC_LAMBDA {
+void stream_ragged(const Loop2d& loop, const Bases& bases) {
+  each_ragged_run(loop, bases, 1, [](char* dst, const char* src, i64 bytes) TC_LAMBDA {
     bytes > 1024 ? stream_run(dst, src, bytes, 512) : copy_any(dst, src, bytes);
   });
 }
 
-void stream_tile(const Block& block, const Sites& sites) {
-  const i64 bytes = block.run;
+void stream_tile(const Loop2d& loop, const Bases& bases) {
+  const i64 bytes = loop.run;
   const i64 ahead =
-      sites.src_ahead ? sites.src_ahead : lookahead(bytes, block.inner.src_bytes);
-  Tails& tails = *sites.tails;
+      bases.src_ahead ? bases.src_ahead : lookahead(bytes, loop.inner.src_bytes);
+  Tails& tails = *bases.tails;
   i64 row = tails.row;
   char* latest_end = tails.latest_end;
-  each_run(block, sites, 0, false, [&](char* dst, const char* src) TC_LAMBDA {
+  each_run(loop, bases, 0, false, [&](char* dst, const char* src) TC_LAMBDA {
     row += row == 0 || dst != latest_end;
     latest_end = dst + bytes;
     const i64 slot = row & (Tails::kCount - 1);
@@ -93,15 +93,15 @@ void stream_tile(const Block& block, const Sites& sites) {
   tails.latest_end = latest_end;
 }
 
-void stream(const Block& block, const Sites& sites) {
-  if (sites.lengths) {
-    stream_ragged(block, sites);
-  } else if (sites.count == 0 || block.run < (sites.tails ? 1 : 4) * kLineBytes) {
-    move(block, sites);
-  } else if (sites.tails) {
-    stream_tile(block, sites);
+void stream(const Loop2d& loop, const Bases& bases) {
+  if (bases.lengths) {
+    stream_ragged(loop, bases);
+  } else if (bases.count == 0 || loop.run < (bases.tails ? 1 : 4) * kLineBytes) {
+    move(loop, bases);
+  } else if (bases.tails) {
+    stream_tile(loop, bases);
   } else {
-    stream_regions(block, sites);
+    stream_regions(loop, bases);
   }
 }
 

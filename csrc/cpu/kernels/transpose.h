@@ -41,32 +41,32 @@ TC_FN void transpose_squares(char* dst, i64 dst_pitch, const char* src, i64 src_
 }
 
 template <int Size, int Width>
-void transpose_as(const Block& block, const Sites& sites) {
+void transpose_as(const Loop2d& loop, const Bases& bases) {
   constexpr i64 height = 16 / Size, width = Width / Size;
-  const i64 rows = block.inner.count, columns = block.outer.count;
+  const i64 rows = loop.inner.count, columns = loop.outer.count;
   if (rows < height || columns < height) {
-    return move(block, sites);
+    return move(loop, bases);
   }
   if constexpr (Width > 16) {
     if (columns < width) {
-      return transpose_as<Size, Width / 2>(block, sites);
+      return transpose_as<Size, Width / 2>(loop, bases);
     }
   }
   // A loop that runs backwards through its contiguous side is turned round.
-  i64 src_pitch = block.inner.src_bytes, dst_pitch = block.outer.dst_bytes;
+  i64 src_pitch = loop.inner.src_bytes, dst_pitch = loop.outer.dst_bytes;
   i64 src_start = 0, dst_start = 0;
-  if (block.inner.dst_bytes < 0) {
+  if (loop.inner.dst_bytes < 0) {
     src_start += (rows - 1) * src_pitch;
     dst_start -= (rows - 1) * Size;
     src_pitch = -src_pitch;
   }
-  if (block.outer.src_bytes < 0) {
+  if (loop.outer.src_bytes < 0) {
     src_start -= (columns - 1) * Size;
     dst_start += (columns - 1) * dst_pitch;
     dst_pitch = -dst_pitch;
   }
-  const i64 ahead = sites.src_ahead;
-  each_site(sites, 1, true, [=](char* dst, const char* src) TC_LAMBDA {
+  const i64 ahead = bases.src_ahead;
+  each_base(bases, 1, true, [=](char* dst, const char* src) TC_LAMBDA {
     // A band is the rows that fill one line of the destination.
     for (i64 band = 0; band < rows; band += kLineBytes / Size) {
       const i64 band_end = smaller(band + kLineBytes / Size, rows);
@@ -83,11 +83,11 @@ void transpose_as(const Block& block, const Sites& sites) {
   });
 }
 
-void transpose(const Block& block, const Sites& sites) {
+void transpose(const Loop2d& loop, const Bases& bases) {
   constexpr Kernel by_log[] = {
       transpose_as<1, kVectorBytes>, transpose_as<2, kVectorBytes>,
       transpose_as<4, kVectorBytes>, transpose_as<8, kVectorBytes>};
-  by_log[__builtin_ctzll(block.run)](block, sites);
+  by_log[__builtin_ctzll(loop.run)](loop, bases);
 }
 
 }  // namespace

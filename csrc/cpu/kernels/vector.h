@@ -13,7 +13,7 @@
 #include <arm_neon.h>
 #endif
 
-#include "cpu/kernels.h"
+#include "cpu/kernels/isa.h"
 
 namespace tcopy::cpu {
 namespace {

@@ -1,0 +1,1 @@
+"""What a case is, the peers, and how they are timed."""

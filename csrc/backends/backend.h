@@ -1,0 +1,50 @@
+// What the primitive asks of a device.
+#pragma once
+
+#include <mlx/array.h>
+#include <mlx/stream.h>
+
+#include "backends/gpu_watch.h"
+#include "plan/job.h"
+
+namespace tcopy {
+
+namespace mx = mlx::core;
+
+// The arrays behind a job's buffer numbers.
+using Buffers = std::vector<mx::array>;
+
+struct Backend {
+  // Gives a row-major array memory, with any contents.
+  void (*allocate)(mx::array& array, mx::Stream stream);
+  // Schedules the job, and keeps the buffers from `first_temporary` on alive for it. If
+  // it throws, nothing has been scheduled. A GPU's `watch` is null unless a step
+  // reports.
+  void (*run)(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
+              const std::shared_ptr<GpuWatch>& watch);
+  // Sends on what a GPU stream of this thread has gathered. Null for the CPU.
+  void (*commit)(mx::Stream stream);
+
+  bool is_gpu() const { return commit; }
+};
+
+const Backend& cpu_backend();
+const Backend& gpu_backend();  // Metal on macOS, and CUDA on Linux
+
+inline const Backend& backend_of(mx::Stream stream) {
+  return stream.device == mx::Device::gpu ? gpu_backend() : cpu_backend();
+}
+
+// Whether the host can read an evaluated array without waiting for a device.
+bool is_in_host_memory(const mx::array& array);
+
+// A byte array of any size, without memory.
+inline mx::array byte_array(i64 bytes) {
+  constexpr i64 kRow = 1 << 20;
+  mx::Shape shape = bytes <= kMaxInt32
+                        ? mx::Shape{i32(bytes)}
+                        : mx::Shape{i32(ceil_div(bytes, kRow)), i32(kRow)};
+  return mx::array(std::move(shape), mx::uint8, nullptr, {});
+}
+
+}  // namespace tcopy

@@ -1,0 +1,93 @@
+// Runs jobs on an MLX CPU stream.
+
+#include <mlx/backend/cpu/encoder.h>
+
+#include <array>
+
+#include "backends/backend.h"
+#include "backends/cpu/burst.h"
+#include "cpu/kernels/isa.h"
+#include "cpu/run.h"
+#include "cpu/system/pages.h"
+#include "plan/message.h"
+
+namespace tcopy {
+namespace {
+
+// MLX's CPU buffers start 8 bytes into an allocation. Large results start on a cache
+// line instead, so that rows are written in whole lines.
+void allocate(mx::array& array, mx::Stream) {
+  const size_t slack = array.nbytes() >= 64 << 10 ? cpu::kLineBytes : 0;
+  mx::allocator::Data data = mx::allocator::malloc(array.nbytes() + slack);
+  void* start = data.buffer().raw_ptr();
+  if (!start && array.nbytes() > 0) {
+    refuse<std::runtime_error>("mlx_tcopy", "Cannot allocate ", i64(array.nbytes()),
+                               " bytes.");
+  }
+  cpu::advise_huge_pages(start, array.nbytes());
+  const bool is_line =
+      std::ranges::count(array.shape(), 1) + 1 >= std::ssize(array.shape());
+  array.set_data(std::move(data), array.size(), array.strides(), {true, true, is_line},
+                 slack ? -std::uintptr_t(start) % cpu::kLineBytes : 0);
+}
+
+struct Scheduled {
+  explicit Scheduled(Job job) : runner(std::move(job)) {}
+
+  // A task can fail only where malloc has no few kilobytes left. Then the mailbox hears
+  // of it as well as MLX, from which NumPy may take the exception and drop it.
+  void run() try {
+    static const bool from_malloc = !mx::is_available(mx::Device::gpu);
+    if (auto error = runner.run({buffers.data(), buffers.size()}, from_malloc)) {
+      ticket.post(std::move(*error));
+    }
+    ticket.close();
+    burst.await_more();
+  } catch (const std::exception& error) {
+    const std::string message = text("[mlx_tcopy] A copy failed: ", error.what());
+    ticket.post({message, Error::kFailure});
+    ticket.close();
+    throw std::runtime_error(message);
+  }
+
+  cpu::Runner runner;
+  mx::SmallVector<char*> buffers;
+  Ticket ticket;
+  cpu::Burst burst;
+};
+
+void dispatch(std::shared_ptr<Scheduled> scheduled, mx::cpu::CommandEncoder& encoder) {
+  // Jobs are freed here, long after they ran. If the stream's thread freed them, or
+  // this one watched them finish, the two would share malloc's lock and cache lines.
+  thread_local std::array<std::shared_ptr<Scheduled>, 32> recent;
+  thread_local size_t count = 0;
+  encoder.dispatch([scheduled] { scheduled->run(); });
+  recent[count++ % recent.size()] = std::move(scheduled);
+}
+
+void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
+         const std::shared_ptr<GpuWatch>&) {
+  // The task holds no array, or the next copy could not take over this one's result.
+  const bool is_kept = job.start == Start::kKept;
+  auto scheduled = std::make_shared<Scheduled>(std::move(job));
+  auto& encoder = mx::cpu::get_command_encoder(stream);
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    bool is_new = i >= first_temporary || (i == kResultBuffer && !is_kept);
+    scheduled->buffers.push_back(
+        is_new ? buffers[i].data<char>()
+               : static_cast<char*>(buffers[i].buffer().raw_ptr()));
+    if (i >= first_temporary) {
+      encoder.add_temporary(buffers[i]);
+    }
+  }
+  dispatch(std::move(scheduled), encoder);
+}
+
+}  // namespace
+
+const Backend& cpu_backend() {
+  static constexpr Backend backend{allocate, run, nullptr};
+  return backend;
+}
+
+}  // namespace tcopy

@@ -1,0 +1,313 @@
+#include "cpu/batch/batch.h"
+
+#include <cstring>
+#include <mutex>
+#include <utility>
+
+#include "cpu/batch/partition.h"
+
+#include "cpu/system/threads.h"
+
+namespace tcopy::cpu {
+namespace {
+
+// Finding and starting a region costs about as much as copying this many bytes.
+constexpr double kRegionCostBytes = 96;
+
+// The bytes of a plain copy that takes about as long. Short rows cost by the element.
+double cost_bytes(const Copy& copy, const Mode& mode) {
+  const bool has_rows = std::ranges::any_of(copy.pairs, [](const Pair& pair) {
+    return pair.src.pace() == 1 && pair.src.stride == 1 && pair.dst.pace() == 1 &&
+           pair.dst.stride == 1 && pair.bound() >= 16;
+  });
+  return mode.bytes() + (has_rows ? 0 : 3 * mode.elements);
+}
+
+// The regions [begin, end), cut to destination indices [low, high) of `pair`, if any.
+struct Share {
+  i64 begin;
+  i64 end;
+  int pair = -1;
+  i64 low = 0;
+  i64 high = 0;
+  int threads = 1;  // for each region
+};
+
+void zero_region(const Work& work, i64 region) {
+  i64 bytes = asked_elements(work.copy) * size_of(work.copy.dst.type);
+  std::memset(work.dst + region * bytes, 0, bytes);
+}
+
+// Places a region, records a fault and zeroes a gap. Returns whether to move it.
+bool admit(const Work& work, Placer& placer, i64 region, std::optional<Fault>& fault) {
+  Placer::Outcome outcome = placer.place(region);
+  if (outcome == Placer::kFaulty && !fault) {
+    fault = placer.fault();
+  }
+  if (outcome != Placer::kWhole && work.zero_gaps) {
+    zero_region(work, region);
+  }
+  return outcome < Placer::kEmpty;
+}
+
+class Worker {
+ public:
+  Worker(const Work& work, const Mode& mode, const BatchPlan& plan,
+         const Motion& motion, const Share& share)
+      : work_(work),
+        plan_(plan),
+        share_(share),
+        placer_(work.copy, work.tables),
+        scanner_(work.copy, work.tables, motion.moving, size_of(mode.from),
+                 size_of(mode.to)),
+        copier_(work, mode) {}
+
+  std::optional<Fault> run() {
+    bool scans = plan_.is_shared() && placer_.fixed() == Placer::kWhole &&
+                 share_.threads == 1 &&
+                 (share_.pair < 0 || work_.copy.pairs[share_.pair].dst.origin.varies());
+    for (i64 first = share_.begin; first < share_.end; first += kStrip) {
+      i64 count = std::min(kStrip, share_.end - first);
+      if (scans) {
+        run_strip(first, count);
+      } else {
+        for (i64 i = 0; i < count; ++i) {
+          run_one(first + i);
+        }
+      }
+    }
+    Pipeline::finish();
+    return fault_;
+  }
+
+ private:
+  void run_strip(i64 first, i64 count) {
+    alignas(kLineBytes) i64 origins[kStrip];
+    const Claim claim = share_.pair < 0 ? kAll : claim_on(first, count, origins);
+    if (claim == kNone) {
+      return;
+    }
+    if (!scanner_.scan(first, count) && claim == kAll) {
+      return plan_.move(scanner_, count);
+    }
+    // Two loops without branches that the data decides: sort the regions, then keep
+    // ours.
+    i64 mine[kStrip];
+    std::fill_n(mine, count, 1);
+    if (claim == kSome) {
+      const bool owns_ragged = scanner_.ragged() == share_.pair;
+      const i64 size = work_.copy.pairs[share_.pair].size.number, low = share_.low,
+                high = share_.high;
+      for (i64 i = 0; i < count; ++i) {
+        // Sign bits: an ordinary region's indices cannot overflow.
+        const u64 begin = origins[i],
+                  last = begin + (owns_ragged ? scanner_.sizes[i] : size) - 1;
+        const u64 leaves = ((begin - low) | (high - 1 - last)) >> 63;
+        const u64 misses = ((last - low) | (high - 1 - begin)) >> 63;
+        mine[i] = leaves ^ 1;
+        scanner_.irregular[i] |= leaves & ~misses;
+      }
+    }
+    for (i64 i = 0; i < count; ++i) {
+      i64 kept = 0;
+      for (; i < count && !scanner_.irregular[i]; ++i) {
+        scanner_.src[kept] = scanner_.src[i];
+        scanner_.dst[kept] = scanner_.dst[i];
+        scanner_.sizes[kept] = scanner_.sizes[i];
+        kept += mine[i];
+      }
+      plan_.move(scanner_, kept);
+      if (i < count) {
+        run_one(first + i);
+      }
+    }
+  }
+
+  // The most that a region of a strip asks for on the owned axis. What it keeps is no
+  // guide to where it ends, since clipping may drop its start.
+  i64 most_asked(i64 first, i64 count) const {
+    const Value size = work_.copy.pairs[share_.pair].size;
+    if (!size.varies()) {
+      return size.number;
+    }
+    alignas(kLineBytes) i64 sizes[kStrip];
+    read_values(work_.tables, size, 0, first, count, sizes);
+    u64 most = 1;
+    for (i64 i = 0; i < count; ++i) {
+      most = std::max<u64>(most, sizes[i]);
+    }
+    return std::min<u64>(most, kMaxInt);
+  }
+
+  // Which regions of a strip lie in the owned range. Sorted origins leave most strips
+  // to one share. The first and the last share reach outside the axis, so that some
+  // share meets every faulty region.
+  enum Claim { kNone, kSome, kAll };
+  Claim claim_on(i64 first, i64 count, i64* origins) const {
+    const Axis& axis = work_.copy.pairs[share_.pair].dst;
+    read_values(work_.tables, axis.origin, axis.extent, first, count, origins);
+    // Three samples spare most unsorted strips the loop.
+    auto is_owned = [&](i64 origin) {
+      return origin >= share_.low && origin < share_.high;
+    };
+    if (is_owned(origins[0]) != is_owned(origins[count - 1]) ||
+        is_owned(origins[0]) != is_owned(origins[count / 2])) {
+      return kSome;
+    }
+    i64 least = origins[0], most = origins[0];
+    for (i64 i = 1; i < count; ++i) {
+      least = std::min(least, origins[i]);
+      most = std::max(most, origins[i]);
+    }
+    const i64 size = most_asked(first, count);
+    if ((share_.low > 0 && most <= share_.low - size) ||
+        (share_.high < axis.extent && least >= share_.high)) {
+      return kNone;
+    }
+    return least >= share_.low && most <= share_.high - size ? kAll : kSome;
+  }
+
+  void run_one(i64 region) {
+    if (!admit(work_, placer_, region, fault_)) {
+      return;
+    }
+    Box& box = placer_.box();
+    const int p = share_.pair;
+    if (p < 0) {
+      return plan_.move(box, copier_, share_.threads);
+    }
+    const i64 count = box.count[p], src = box.src[p], dst = box.dst[p];
+    const i64 begin = std::max(dst, share_.low),
+              end = std::min(dst + count, share_.high);
+    if (begin < end) {
+      box.count[p] = end - begin;
+      box.src[p] += (begin - dst) * work_.copy.pairs[p].src.pace();
+      box.dst[p] = begin;
+      plan_.move(box, copier_, 1);
+      box.count[p] = count, box.src[p] = src, box.dst[p] = dst;
+    }
+  }
+
+  const Work& work_;
+  const BatchPlan& plan_;
+  const Share& share_;
+  Placer placer_;
+  Scanner scanner_;
+  RegionCopier copier_;
+  std::optional<Fault> fault_;
+};
+
+std::vector<Share> share_out(const Work& work, const Workload& workload,
+                             const Mode& mode, int threads) {
+  const Copy& copy = work.copy;
+  const i64 n = copy.regions;
+  const double region_bytes = mode.bytes() / n;
+  if (threads == 1 || copy.dst.aliased) {
+    return {{0, n}};
+  }
+  std::vector<Share> shares;
+  // Ragged parts even out only where each holds many regions.
+  if (is_stacked(copy, &Pair::dst) && n >= (is_ragged(copy) ? 1024 : 4) * threads) {
+    for (i64 part = 0, parts = std::min<i64>(n, 8 * threads); part < parts; ++part) {
+      shares.push_back({n * part / parts, n * (part + 1) / parts});
+    }
+    return shares;
+  }
+  // Every part looks at every region, so only large regions repay extra parts.
+  if (threads_for(region_bytes / 4) < threads && !work.zero_gaps) {
+    int parts = threads * (region_bytes >= 4096 ? 4 : 1);
+    if (auto found = partition(copy, work.tables, workload, parts)) {
+      for (size_t i = 0; i + 1 < found->cuts.size(); ++i) {
+        shares.push_back({0, n, found->pair, found->cuts[i], found->cuts[i + 1]});
+      }
+      return shares;
+    }
+  }
+  return {{.begin = 0, .end = n, .threads = threads_for(region_bytes)}};
+}
+
+}  // namespace
+
+BatchPlan::BatchPlan(const Work& work, const Mode& mode, const Box& fixed,
+                     const Motion& motion)
+    : work_(work), motion_(motion) {
+  if (std::optional<Nest> nest = shared_nest(work.copy, fixed, motion)) {
+    pipeline_.emplace(nest->loops, mode);
+    src_ = work.src + nest->src_offset * size_of(mode.from);
+    dst_ = work.dst + nest->dst_offset * size_of(mode.to);
+    for (const Pair& pair : work.copy.pairs) {
+      full_counts_.push_back(pair.bound());
+    }
+  }
+}
+
+void BatchPlan::move(const Scanner& scanner, i64 count) const {
+  Bases bases{.src = src_,
+              .dst = dst_,
+              .src_offsets = scanner.src,
+              .dst_offsets = scanner.dst,
+              .count = count,
+              .scattered = true};
+  if (count > 0 && scanner.ragged() >= 0) {
+    bases.lengths = scanner.sizes;
+    pipeline_->run_ragged(bases, full_counts_, scanner.ragged());
+  } else if (count > 0) {
+    pipeline_->run(bases, full_counts_.begin());
+  }
+}
+
+void BatchPlan::move(const Box& box, RegionCopier& copier, int threads) const {
+  if (!pipeline_) {
+    return copier.move(box, threads);
+  }
+  const Copy& copy = work_.copy;
+  i64 src = 0, dst = 0;
+  for (int p : motion_.moving) {
+    src += copy.pairs[p].src.offset_of(box.src[p]);
+    dst += copy.pairs[p].dst.offset_of(box.dst[p]);
+  }
+  pipeline_->run(src_ + src * size_of(copy.src.type),
+                 dst_ + dst * size_of(copy.dst.type), box.count,
+                 threads > 1 && is_injective(copy) ? threads : 1);
+}
+
+std::optional<Fault> run_regions(const Work& work) {
+  const Copy& copy = work.copy;
+  Placer placer(copy, work.tables);
+  std::optional<Fault> first;
+  if (copy.regions == 1 || placer.fixed() >= Placer::kEmpty) {
+    for (i64 region = 0; region < copy.regions; ++region) {
+      if (admit(work, placer, region, first)) {
+        Mode mode = work.mode(element_count(copy, placer.box()));
+        RegionCopier(work, mode)
+            .move(placer.box(), threads_for(cost_bytes(copy, mode)));
+        Pipeline::finish();
+      }
+    }
+    return first;
+  }
+
+  const Workload workload = weigh_batch(copy, work.tables);
+  const Mode mode = work.mode(workload.elements);
+  const int threads =
+      threads_for(cost_bytes(copy, mode) + kRegionCostBytes * copy.regions);
+  const std::vector<Share> shares = share_out(work, workload, mode, threads);
+  Motion motion = motion_of(copy);
+  if (int owned = shares[0].pair; owned >= 0) {
+    motion.resize(owned);
+  }
+  const BatchPlan plan(work, mode, placer.box(), motion);
+
+  std::mutex mutex;
+  parallel_for(shares.size(), threads, [&](i64 part) {
+    if (auto fault = Worker(work, mode, plan, motion, shares[part]).run()) {
+      std::lock_guard lock(mutex);
+      if (!first || fault->region < first->region) {
+        first = fault;
+      }
+    }
+  });
+  return first;
+}
+
+}  // namespace tcopy::cpu

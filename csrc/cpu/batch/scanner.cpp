@@ -1,0 +1,195 @@
+#include "cpu/batch/scanner.h"
+
+#include "cpu/system/threads.h"
+
+namespace tcopy::cpu {
+namespace {
+
+// Does what kernels.h says of Locate, for a table or a counter.
+bool locate(Tables tables, Value value, i64 extent, Column column, i64 first, i64 count,
+            i64* offsets, i64* irregular) {
+  if (value.kind == Value::kTable) {
+    const Table& table = tables[value.number];
+    const Axis& regions = table.regions;
+    const auto [row, stride] = regions.fragments.empty()
+                                   ? Fragment{kMaxInt, regions.stride}
+                                   : regions.fragments[0];
+    column.stride = stride;
+    bool any = false;
+    for (i64 i = 0, run; i < count; i += run) {
+      run = regions.fragments.empty() ? count
+                                      : std::min(count - i, row - (first + i) % row);
+      column.data =
+          table.data + size_of(table.type) * (regions.offset_of(first + i) +
+                                              value.column * table.column_stride);
+      any |= kernels().locate[table.type](column, run, offsets + i, irregular + i);
+      column.sizes += column.sizes ? run : 0;
+    }
+    return any;
+  }
+  const i64 period = value.number, stride = column.offset_stride;
+  if (stride == 0) {
+    return false;
+  }
+  i64 turn = first / period % extent;
+  for (i64 i = 0, left = period - first % period; i < count && extent > 1; ++i) {
+    offsets[i] = u64(offsets[i]) + turn * stride;
+    if (--left == 0) {
+      left = period;
+      turn = turn + 1 == extent ? 0 : turn + 1;
+    }
+  }
+  return false;
+}
+
+// Whether region i lies i strides along the axis, as in a stack.
+bool is_region_number(const Axis& axis, i64 regions) {
+  return axis.origin.kind == Value::kCounter && axis.origin.number == 1 &&
+         axis.extent >= regions && axis.fragments.empty();
+}
+
+std::optional<Fault> first_fault_among(const Copy& copy, Tables tables, i64 begin,
+                                       i64 end) {
+  Placer placer(copy, tables);
+  Scanner scanner(copy, tables, placer.varying(), 0, 0);
+  for (i64 first = begin; first < end; first += kStrip) {
+    const i64 count = std::min(kStrip, end - first);
+    for (i64 i = scanner.scan(first, count) ? 0 : count; i < count; ++i) {
+      if (scanner.irregular[i] && placer.place(first + i) == Placer::kFaulty) {
+        return placer.fault();
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void read_values(Tables tables, Value value, i64 extent, i64 first, i64 count,
+                 i64* values) {
+  alignas(kLineBytes) i64 unused[kStrip];
+  kernels().ramp(values, count, 0, 0);
+  kernels().ramp(unused, count, 0, 0);
+  locate(tables, value, extent, {nullptr, 0, 0, ~u64(0), 1}, first, count, values,
+         unused);
+}
+
+Scanner::Scanner(const Copy& copy, Tables tables, const Inline<int, kMaxPairs>& moving,
+                 i64 src_scale, i64 dst_scale)
+    : tables_(tables) {
+  for (int p : moving) {
+    if (copy.pairs[p].size.varies()) {
+      all_irregular_ |= ragged_ >= 0;
+      ragged_ = p;
+      size_ = copy.pairs[p].size;
+      most_size_ = copy.pairs[p].room;
+    }
+    all_irregular_ =
+        all_irregular_ || !add_pair(copy.pairs[p], copy.regions, src_scale, dst_scale);
+  }
+}
+
+// Returns whether any region can be ordinary on this pair.
+bool Scanner::add_pair(const Pair& pair, i64 regions, i64 src_scale, i64 dst_scale) {
+  const bool is_ragged = pair.size.varies();
+  const i64 size = pair.size.number;
+  if (is_ragged ? pair.granule > 1 : size <= 0 || pair.bound() * pair.granule != size) {
+    return false;
+  }
+  for (const Axis* axis : {&pair.src, &pair.dst}) {
+    if (axis->step == 0) {
+      continue;
+    }
+    if (is_ragged && axis->step != 1) {
+      return false;
+    }
+    const bool is_src = axis == &pair.src;
+    const i64 reach = is_ragged ? 0 : (size - 1) * axis->step,
+              least = std::max<i64>(-reach, 0);
+    const u64 range = is_ragged ? axis->extent : axis->extent - 1 - std::abs(reach);
+    const i64 scale = axis->anchor != kAnchorArray ? 0 : is_src ? src_scale : dst_scale;
+    const u64 origin = axis->origin.varies() ? least : axis->origin.number;
+    if (origin - least > range) {
+      return false;
+    }
+    if (is_ragged) {
+      most_size_ = std::min(most_size_, range - origin);
+    }
+    Ramp& ramp = is_src ? src_ramp_ : dst_ramp_;
+    if (!axis->origin.varies()) {
+      ramp.start += axis->offset_of(origin / pair.granule) * scale;
+    } else if (is_region_number(*axis, regions)) {
+      ramp.step += axis->stride * scale;
+    } else {
+      entries_.push_back({axis,
+                          pair.granule,
+                          scale,
+                          is_src ? src : dst,
+                          {nullptr, 0, least, range, axis->stride * scale,
+                           is_ragged ? sizes : nullptr}});
+    }
+  }
+  return true;
+}
+
+bool Scanner::scan(i64 first, i64 count) {
+  const auto ramp = kernels().ramp;
+  ramp(irregular, count, all_irregular_, 0);
+  if (all_irregular_) {
+    return true;
+  }
+  ramp(src, count, src_ramp_.start + first * src_ramp_.step, src_ramp_.step);
+  ramp(dst, count, dst_ramp_.start + first * dst_ramp_.step, dst_ramp_.step);
+  bool any = false;
+  if (ragged_ >= 0) {
+    ramp(sizes, count, 0, 0);
+    any = locate(tables_, size_, 0, {nullptr, 0, 0, most_size_, 1}, first, count, sizes,
+                 irregular);
+  }
+  for (const auto& [axis, granule, scale, offsets, column] : entries_) {
+    if (granule == 1 && axis->fragments.empty()) {
+      any |= locate(tables_, axis->origin, axis->extent, column, first, count, offsets,
+                    irregular);
+      continue;
+    }
+    i64 origins[kStrip];
+    read_values(tables_, axis->origin, axis->extent, first, count, origins);
+    for (i64 i = 0; i < count; ++i) {
+      if (u64(origins[i]) - column.least >
+              column.range - (column.sizes ? sizes[i] : 0) ||
+          origins[i] % granule != 0) {
+        irregular[i] = 1;
+        any = true;
+      } else if (!irregular[i]) {
+        offsets[i] = u64(offsets[i]) + axis->offset_of(origins[i] / granule) * scale;
+      }
+    }
+  }
+  return any;
+}
+
+int scan_threads(const Copy& copy) {
+  // A region costs about as much as copying this many bytes.
+  return threads_for(8.0 * copy.regions);
+}
+
+std::optional<Fault> first_fault(const Copy& copy, Tables tables) {
+  Placer placer(copy, tables);
+  if (copy.regions < 8 || placer.fixed() == Placer::kFaulty) {
+    for (i64 region = 0; region < copy.regions; ++region) {
+      if (placer.place(region) == Placer::kFaulty) {
+        return placer.fault();
+      }
+    }
+    return std::nullopt;
+  }
+  std::vector<std::optional<Fault>> faults(scan_threads(copy));
+  parallel_ranges(copy.regions, faults.size(), [&](int part, i64 begin, i64 end) {
+    faults[part] = first_fault_among(copy, tables, begin, end);
+  });
+  auto found =
+      std::ranges::find_if(faults, [](const auto& fault) { return fault.has_value(); });
+  return found == faults.end() ? std::nullopt : *found;
+}
+
+}  // namespace tcopy::cpu

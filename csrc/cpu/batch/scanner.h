@@ -1,0 +1,72 @@
+// Places regions a strip at a time, with one vector loop for each table column.
+//
+// It handles the ordinary region, which fits whole and is ragged on one forward axis at
+// most. It marks the others as irregular, for a Placer to look at.
+#pragma once
+
+#include <vector>
+
+#include "cpu/kernels/isa.h"
+#include "plan/place.h"
+
+namespace tcopy::cpu {
+
+inline constexpr i64 kStrip = 256;  // regions
+
+// A table's or a counter's values for regions [first, first + count), which are at most
+// kStrip. A counter wraps at `extent`.
+void read_values(Tables tables, Value value, i64 extent, i64 first, i64 count,
+                 i64* values);
+
+class Scanner {
+ public:
+  // Offsets come out multiplied by `src_scale` and `dst_scale`.
+  Scanner(const Copy& copy, Tables tables, const Inline<int, kMaxPairs>& moving,
+          i64 src_scale, i64 dst_scale);
+
+  // Fills the arrays below for up to kStrip regions. Returns whether any is irregular.
+  bool scan(i64 first, i64 count);
+
+  // The pair whose sizes are in `sizes`, or -1.
+  int ragged() const { return ragged_; }
+
+  // The sum over the moving pairs of offset_of(start).
+  alignas(kLineBytes) i64 src[kStrip];
+  i64 dst[kStrip];
+  i64 sizes[kStrip] = {};
+  i64 irregular[kStrip];
+
+ private:
+  struct Entry {
+    const Axis* axis;
+    i64 granule;
+    i64 scale;
+    i64* offsets;
+    Column column;
+  };
+
+  // What constants and stacks add to the offset of region i: start + i * step.
+  struct Ramp {
+    i64 start = 0;
+    i64 step = 0;
+  };
+
+  bool add_pair(const Pair& pair, i64 regions, i64 src_scale, i64 dst_scale);
+
+  Tables tables_;
+  std::vector<Entry> entries_;
+  Ramp src_ramp_;
+  Ramp dst_ramp_;
+  int ragged_ = -1;
+  Value size_;
+  u64 most_size_ = kMaxInt;
+  bool all_irregular_ = false;
+};
+
+// The threads worth waking to look at every region once.
+int scan_threads(const Copy& copy);
+
+// The first region that breaks a rule.
+std::optional<Fault> first_fault(const Copy& copy, Tables tables);
+
+}  // namespace tcopy::cpu

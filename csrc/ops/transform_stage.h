@@ -1,0 +1,16 @@
+// `transform`: the source regions are read into a stage, the user's function maps that,
+// and its result is copied on.
+#pragma once
+
+#include "ops/ops.h"
+#include "ops/primitive.h"
+
+namespace tcopy {
+
+// Makes the transformed stage the source of `operands`, and returns the plan that
+// copies it. `direct` is the plan without the function.
+SharedPlan stage_transform(const Plan& direct, const Attributes& attributes,
+                           Operands& operands, const Transform& transform,
+                           mx::Stream stream);
+
+}  // namespace tcopy
