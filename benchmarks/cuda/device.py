@@ -14,6 +14,7 @@ def cubin(source, architecture):
         / f"{hashlib.sha256(source.encode()).hexdigest()[:16]}-{architecture}.cubin"
     )
     if not path.exists():
+        BUILD.mkdir(parents=True, exist_ok=True)
         path.with_suffix(".cu").write_text(source)
         subprocess.run(
             [

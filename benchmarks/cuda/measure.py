@@ -39,7 +39,7 @@ def measure(device, lib, case):
     def new_dst():
         return case.dst and lib.sample(case.dst, 1)
 
-    ours = Script(device, lib, case, new_dst(), src, tables)
+    ours = Script(device, lib, case, new_dst(), src)
     result, peer = ours(), math.inf
     for idiom in case.idioms:
         dst = new_dst()

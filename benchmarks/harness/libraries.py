@@ -17,9 +17,6 @@ class NumPy:
     def address(self, x):
         return x.ctypes.data
 
-    def strides(self, x):
-        return [stride // x.itemsize for stride in x.strides]
-
     def numpy(self, x):
         return x
 
@@ -99,9 +96,6 @@ class Torch(NumPy):
 
     def address(self, x):
         return x.data_ptr()
-
-    def strides(self, x):
-        return x.stride()
 
     def numpy(self, x):
         if x.dtype == self.torch.bfloat16:

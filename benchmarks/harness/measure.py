@@ -75,6 +75,27 @@ class Timing:
         )
 
 
+def our_call(case: Case, tables: dict, **extra: object) -> Callable[..., mx.array]:
+    function = getattr(tc, case.function)
+    arguments = case.arguments(**tables) | extra
+    if "dtype" in arguments:
+        arguments["dtype"] = getattr(mx, arguments["dtype"])
+
+    def call(dst: mx.array, src: mx.array | None) -> mx.array:
+        if case.src is None:
+            return function(dst, dst, **arguments)
+        src = tc.View(src, **case.src.view) if case.src.view else src
+        if case.dst is None:
+            return function(src, **arguments)
+        return function(
+            tc.View(dst, **case.dst.view) if case.dst.view else dst,
+            src,
+            **arguments,
+        )
+
+    return call
+
+
 class Run:
     """The arrays of a case in one library, and calls that keep the updated dst."""
 
@@ -102,22 +123,7 @@ class Run:
         return lambda: self.keep(idiom(self.lib, self.dst, self.src, **self.tables))
 
     def ours(self) -> Callable[[], object]:
-        case, function = self.case, getattr(tc, self.case.function)
-        arguments = case.arguments(**self.tables)
-        if "dtype" in arguments:
-            arguments["dtype"] = getattr(mx, arguments["dtype"])
-
-        def call(dst: mx.array, src: mx.array | None) -> mx.array:
-            if case.src is None:
-                return function(dst, dst, **arguments)
-            src = tc.View(src, **case.src.view) if case.src.view else src
-            if case.dst is None:
-                return function(src, **arguments)
-            return function(
-                tc.View(dst, **case.dst.view) if case.dst.view else dst,
-                src,
-                **arguments,
-            )
+        case, call = self.case, our_call(self.case, self.tables)
 
         def backward() -> mx.array:
             if case.src is None:

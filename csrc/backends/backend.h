@@ -5,7 +5,6 @@
 #include <mlx/stream.h>
 
 #include "backends/gpu_watch.h"
-#include "plan/job.h"
 
 namespace tcopy {
 
@@ -17,10 +16,9 @@ using Buffers = std::vector<mx::array>;
 struct Backend {
   // Gives a row-major array memory, with any contents.
   void (*allocate)(mx::array& array, mx::Stream stream);
-  // Schedules the job, and keeps the buffers from `first_temporary` on alive for it. If
-  // it throws, nothing has been scheduled. A GPU's `watch` is null unless a step
-  // reports.
-  void (*run)(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
+  // Schedules the job, and keeps its temporaries alive for it. If it throws, nothing
+  // has been scheduled. `watch` is set where a GPU may find a fault.
+  void (*run)(Job job, Buffers& buffers, mx::Stream stream,
               const std::shared_ptr<GpuWatch>& watch);
   // Sends on what a GPU stream of this thread has gathered. Null for the CPU.
   void (*commit)(mx::Stream stream);
@@ -45,6 +43,13 @@ inline mx::array byte_array(i64 bytes) {
                         ? mx::Shape{i32(bytes)}
                         : mx::Shape{i32(ceil_div(bytes, kRow)), i32(kRow)};
   return mx::array(std::move(shape), mx::uint8, nullptr, {});
+}
+
+inline void add_temporaries(const Job& job, Buffers& buffers,
+                            decltype(Backend::allocate) allocate, mx::Stream stream) {
+  for (i64 bytes : job.temporary_bytes) {
+    allocate(buffers.emplace_back(byte_array(bytes)), stream);
+  }
 }
 
 }  // namespace tcopy

@@ -1,101 +1,62 @@
-// Evaluation, as far as it is the same on every device: from arrays to a Job.
-//
 // All that can fail comes before the target's buffer is taken over or written. The
 // result then stays unevaluated, so whatever needs it meets the same error.
 
-#include "backends/tables.h"
+#include "backends/evaluate.h"
+
 #include "cpu/batch/footprint.h"
-#include "ops/primitive.h"
+#include "plan/schedule.h"
 #include "python/raising.h"
 
 namespace tcopy {
-namespace {
 
-// Inputs that share memory get one buffer number.
-void describe(const std::vector<mx::array>& inputs, int index, Operand& operand) {
-  const mx::array& input = inputs[index];
-  int first = 0;
-  while (inputs[first].buffer().ptr() != input.buffer().ptr()) {
-    ++first;
-  }
-  operand.shape = to_dims(input.shape());
-  operand.type = type_of(input.dtype());
-  operand.strides = to_dims(input.strides());
-  operand.memory = {1 + first, input.offset()};
-}
-
-}  // namespace
-
-bool CopyRegions::has_written(const mx::array& target) {
-  std::erase_if(*written_, [](const auto& data) { return data.expired(); });
-  return std::ranges::any_of(*written_, [&](const auto& data) {
-    return data.lock() == target.data_shared_ptr();
-  });
-}
-
-void CopyRegions::evaluate(const std::vector<mx::array>& inputs, mx::array& out,
-                           const Backend& backend) try {
-  const mx::array* kept = attributes_.fresh ? nullptr : &inputs[target_slot()];
-  if (written_ && has_written(*kept)) {
-    return out.copy_shared_buffer(*kept);
-  }
-  const SharedPlan plan = plan_for(inputs);
+void evaluate(const Operation& operation, const std::vector<mx::array>& inputs,
+              int source, int target, mx::array& out, mx::Stream stream,
+              const Backend& backend) try {
+  const Plan& plan = *operation.plan;
+  const size_t table_count = plan.shapes.tables.size();
   const bool blocking = !out.event().valid();
-  HostTables host(*plan, tables_of(inputs));
-  cpu::Footprints survey([&] { return host.after_waiting(stream()); });
-  bool checked = !can_fault(*plan) || (attributes_.checked && plan == plan_);
-  if (!checked) {
-    checked = check_tables(
-        plan->copy, backend.is_gpu() ? host.when_scheduled(blocking) : survey.tables());
-  }
+  Copy copy = operation.copy();
+  HostTables host(plan, std::span(inputs).last(table_count));
+  cpu::Footprints survey([&] { return host.after_waiting(stream); });
+  const bool checked =
+      operation.checked || !can_fault(plan) ||
+      check_tables(copy, backend.is_gpu() ? host.readable(blocking) : survey.tables());
+  const auto watch = checked ? nullptr : std::make_shared<GpuWatch>(copy);
 
-  Operand source, target;
-  describe(inputs, source_slot() < 0 ? slots_[kConstant] : source_slot(), source);
-  if (kept) {
-    describe(inputs, target_slot(), target);
+  // Inputs that share memory get one buffer number.
+  mx::SmallVector<Operand, 6> operands;
+  for (const mx::array& input : inputs) {
+    int first = 0;
+    while (inputs[first].buffer().ptr() != input.buffer().ptr()) {
+      ++first;
+    }
+    operands.push_back(
+        {shaped(input), to_dims(input.strides()), {1 + first, input.offset()}});
   }
-  mx::SmallVector<Operand, 4> tables;
-  for (size_t t = inputs.size() - plan->shapes.tables.size(); t < inputs.size(); ++t) {
-    tables.emplace_back();
-    describe(inputs, t, tables.back());
-  }
-  Job job = schedule({.plan = *plan,
-                      .op = attributes_.op,
-                      .source = source,
-                      .target = kept ? &target : nullptr,
-                      .tables = {tables.data(), tables.size()},
-                      .buffer_count = 1 + int(inputs.size()),
-                      .is_constant = source_slot() < 0,
-                      .reports = !checked || !backend.is_gpu(),
-                      .may_reuse = kept && kept->is_donatable(),
-                      .inplace = attributes_.inplace,
-                      .widens = attributes_.widens,
-                      .survey = backend.is_gpu() ? nullptr : &survey});
+  Job job =
+      schedule({.operation = operation,
+                .source = source < 0 ? nullptr : &operands[source],
+                .target = target < 0 ? nullptr : &operands[target],
+                .tables = std::span(operands.data(), operands.size()).last(table_count),
+                .buffer_count = 1 + int(inputs.size()),
+                .may_reuse = target >= 0 && inputs[target].is_donatable(),
+                .survey = backend.is_gpu() ? nullptr : &survey},
+               std::move(copy));
 
   const bool keeps = job.start == Start::kKept;
   Buffers buffers;
   buffers.reserve(1 + inputs.size() + job.temporary_bytes.size());
-  buffers.push_back(keeps ? *kept : out);
+  buffers.push_back(keeps ? inputs[target] : out);
   buffers.insert(buffers.end(), inputs.begin(), inputs.end());
-  for (i64 bytes : job.temporary_bytes) {
-    backend.allocate(buffers.emplace_back(byte_array(bytes)), stream());
-  }
   if (!keeps) {
-    backend.allocate(out, stream());
-  }
-  const auto watch = checked ? nullptr : std::make_shared<GpuWatch>(plan);
-  if (watch && blocking) {
-    raise_on_return(watch);
+    backend.allocate(out, stream);
   }
   if (backend.is_gpu()) {
-    raise_earlier_on_return();
+    raise_on_return(blocking ? watch : nullptr);
   }
-  backend.run(std::move(job), buffers, 1 + inputs.size(), stream(), watch);
+  backend.run(std::move(job), buffers, stream, watch);
   if (keeps) {
-    out.copy_shared_buffer(*kept);
-  }
-  if (keeps && written_) {
-    written_->push_back(kept->data_shared_ptr());
+    out.copy_shared_buffer(inputs[target]);
   }
 } catch (...) {
   out.attach_event({});  // or the next try would look like mx.async_eval's

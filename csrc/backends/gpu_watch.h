@@ -11,7 +11,7 @@ namespace tcopy {
 
 class GpuWatch {
  public:
-  explicit GpuWatch(std::shared_ptr<const Plan> plan) : plan_(std::move(plan)) {}
+  explicit GpuWatch(Copy copy) : copy_(std::move(copy)) {}
 
   // All before the work is committed. The record must live until finish().
   void claim() { is_claimed_ = true; }
@@ -41,14 +41,14 @@ class GpuWatch {
     if (r.count == 0) {
       return std::nullopt;
     }
-    return describe(plan_->copy, {r.region,
-                                  int(r.pair),
-                                  Verdict(r.verdict),
-                                  {r.origin, r.origin_is_unsigned != 0},
-                                  {r.size, r.size_is_unsigned != 0}});
+    return describe(copy_, {r.region,
+                            int(r.pair),
+                            Verdict(r.verdict),
+                            {r.origin, r.origin_is_unsigned != 0},
+                            {r.size, r.size_is_unsigned != 0}});
   }
 
-  std::shared_ptr<const Plan> plan_;
+  Copy copy_;
   Ticket ticket_;
   std::mutex mutex_;
   const gpu::FaultRecord* record_ = nullptr;

@@ -19,12 +19,6 @@ static_assert(int(mx::Dtype::Val::bool_) == kBool &&
               int(mx::Dtype::Val::bfloat16) == kBfloat16 &&
               int(mx::Dtype::Val::complex64) == kComplex64);
 
-// MLX's own is_available() is no guide while an evaluation is scheduled. A blocking one
-// gives its arrays no event, so that they look finished as soon as they are queued.
-bool is_finished(const mx::array& array, bool blocking) {
-  return array.status() == Status::available || (!blocking && array.is_available());
-}
-
 void wait_for(mx::Stream stream) {
   // The stream may be waiting for work that a GPU stream has not sent on yet.
   thread_local std::set<int> foreign;  // other threads', which MLX refuses us
@@ -60,70 +54,63 @@ Shaped shaped(const mx::array& array) {
   return {to_dims(array.shape()), type_of(array.dtype())};
 }
 
-template <typename IsReadable>
-Tables HostTables::read(IsReadable is_readable) {
-  tables_.clear();
+HostTables::HostTables(const Plan& plan, std::span<const mx::array> arrays)
+    : arrays_(arrays) {
+  for (size_t t = 0; t < arrays.size(); ++t) {
+    const auto& [shape, type] = plan.shapes.tables[t];
+    tables_.push_back(table_of(plan.copy, shape, to_dims(arrays[t].strides()), type,
+                               plan.request.tables[t].columns >= 0));
+    tables_.back().data = arrays[t].size() == 0 ? "" : nullptr;
+  }
+}
+
+// A blocking evaluation gives its arrays no event, so that MLX's is_available() takes
+// them for finished as soon as they are queued.
+Tables HostTables::readable(bool blocking) {
   for (size_t t = 0; t < arrays_.size(); ++t) {
     const mx::array& array = arrays_[t];
-    tables_.push_back(table_of(plan_.shapes.tables[t], to_dims(array.strides()),
-                               plan_.request->tables[t], plan_.levels,
-                               plan_.copy.batch));
-    if (array.size() == 0) {
-      tables_.back().data = "";
-    } else if (is_readable(array)) {
-      tables_.back().data = array.data<char>();
+    if (!tables_[t].data &&
+        (blocking ? array.status() == Status::available : array.is_available()) &&
+        is_in_host_memory(array)) {
+      tables_[t].data = array.data<char>();
     }
   }
   return {tables_.data(), tables_.size()};
 }
 
-Tables HostTables::at_call() {
-  return when_scheduled(false);
-}
-
-Tables HostTables::when_scheduled(bool blocking) {
-  return read([&](const mx::array& array) {
-    return is_finished(array, blocking) && is_in_host_memory(array);
-  });
-}
-
 Tables HostTables::after_waiting(mx::Stream stream) {
-  if (!std::ranges::all_of(arrays_, [](const mx::array& array) {
-        return array.status() == Status::available;
-      })) {
+  if (std::ranges::count(arrays_, Status::available, &mx::array::status) <
+      std::ssize(arrays_)) {
     wait_for(stream);
   }
-  return read([](const mx::array& array) {
-    array.set_status(Status::available);  // so that no other copy waits for it
-    return true;
-  });
+  for (size_t t = 0; t < arrays_.size(); ++t) {
+    arrays_[t].set_status(Status::available);  // so that no other copy waits for it
+    tables_[t].data = tables_[t].data ? tables_[t].data : arrays_[t].data<char>();
+  }
+  return {tables_.data(), tables_.size()};
 }
 
 bool can_fault(const Plan& plan) {
-  const Request& request = *plan.request;
+  const Request& request = plan.request;
   return !request.tables.empty() && (!request.clip || request.src.view.moves_bits());
 }
 
-bool check_tables(const Copy& copy, Tables tables) {
-  const i64 readable = std::ranges::count_if(tables, &Table::data);
-  if (readable == 0) {
+bool check_tables(Copy copy, Tables tables) {
+  auto unknown = [&](Value v) {
+    return v.kind == Value::kTable && !tables[v.number].data;
+  };
+  if (std::ranges::none_of(tables, &Table::data)) {
     return false;
   }
-  std::optional<Copy> known;
-  if (readable < std::ssize(tables)) {
-    auto unknown = [&](Value v) {
-      return v.kind == Value::kTable && !tables[v.number].data;
-    };
-    for (Pair& pair : known.emplace(copy).pairs) {
-      pair.size = unknown(pair.size) ? Value{0} : pair.size;
-      pair.src = unknown(pair.src.origin) ? Axis{} : pair.src;
-      pair.dst = unknown(pair.dst.origin) ? Axis{} : pair.dst;
-    }
+  for (Pair& pair : copy.pairs) {
+    pair.size = unknown(pair.size) ? Value{0} : pair.size;
+    pair.src = unknown(pair.src.origin) ? Axis{} : pair.src;
+    pair.dst = unknown(pair.dst.origin) ? Axis{} : pair.dst;
   }
-  if (auto fault = cpu::first_fault(known ? *known : copy, tables)) {
+  if (auto fault = cpu::first_fault(copy, tables)) {
     raise(describe(copy, *fault));
   }
-  return !known;
+  return std::ranges::all_of(tables, &Table::data);
 }
 
 }  // namespace tcopy

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/backend.h"
+#include "plan/plan.h"
 
 namespace tcopy {
 
@@ -10,21 +11,15 @@ Shaped shaped(const mx::array& array);
 
 class HostTables {
  public:
-  HostTables(const Plan& plan, std::span<const mx::array> arrays)
-      : plan_(plan), arrays_(arrays) {}
+  HostTables(const Plan& plan, std::span<const mx::array> arrays);
 
-  // Each table has data if the host can read it without waiting. An evaluation is
-  // `blocking` unless it is mx.async_eval's.
-  Tables at_call();
-  Tables when_scheduled(bool blocking);
+  // Each table has data if the host can read it without waiting. `blocking` is set
+  // while an evaluation other than mx.async_eval's is scheduled.
+  Tables readable(bool blocking = false);
   // All have data, once a CPU stream has computed them.
   Tables after_waiting(mx::Stream stream);
 
  private:
-  template <typename IsReadable>
-  Tables read(IsReadable is_readable);
-
-  const Plan& plan_;
   std::span<const mx::array> arrays_;
   mx::SmallVector<Table, 4> tables_;
 };
@@ -33,6 +28,6 @@ class HostTables {
 bool can_fault(const Plan& plan);
 
 // Raises the first fault that the tables with data show. Returns whether all have data.
-bool check_tables(const Copy& copy, Tables tables);
+bool check_tables(Copy copy, Tables tables);
 
 }  // namespace tcopy

@@ -8,7 +8,7 @@ namespace tcopy::cpu {
 
 Runner::Runner(Job job) : job_(std::move(job)) {
   for (const Step& step : job_.steps) {
-    if (step.op == Op::kAddLast) {
+    if (step.order == Order::kLastOnly) {
       taken_.emplace(ownership_grid(step.copy).cells);
     }
   }
@@ -16,34 +16,38 @@ Runner::Runner(Job job) : job_(std::move(job)) {
 
 std::optional<Error> Runner::run(std::span<char* const> buffers, bool from_malloc) {
   auto address = [&](Memory memory) {
-    return memory.buffer == kZeroBuffer ? kZeros
-                                        : buffers[memory.buffer] + memory.offset_bytes;
+    return buffers[memory.buffer] + memory.offset_bytes;
   };
-  std::vector<Table> tables;
-  tables.reserve(job_.tables.size());
-  for (const TableRef& table : job_.tables) {
-    tables.emplace_back(table).data = table.data ? table.data : address(table.memory);
+  for (TableRef& table : job_.tables) {
+    table.data = table.data ? table.data : address(table.memory);
   }
+  const std::vector<Table> tables(job_.tables.begin(), job_.tables.end());
   const NewMemory result(buffers[kResultBuffer], job_.new_bytes, from_malloc);
-  if (job_.start == Start::kZeros) {
-    if (!result.zero_lazily()) {
-      result.zero();
-    } else if (!job_.steps.empty() && job_.steps.back().op != Op::kAssign) {
-      result.map_for_writing();
-    }
+  const bool is_filled =
+      job_.start == Start::kFilled && job_.steps[0].value == 0 && result.zero_lazily();
+  if (is_filled && job_.steps.back().combine != kAssign) {
+    result.map_for_writing();
+  }
+  if (kIsDebugging) {
+    job_.print();
   }
 
   std::optional<Error> error;
   for (const Step& step : job_.steps) {
-    const Work work{step.copy,
-                    tables,
-                    address(step.src),
-                    buffers[step.dst.buffer] + step.dst.offset_bytes,
-                    step.op != Op::kAssign,
-                    step.zero_gaps,
+    if (kIsDebugging) {
+      print_step(step);
+    }
+    if (is_filled && &step == &job_.steps[0]) {
+      continue;
+    }
+    const char* src = step.src.buffer == kValueBuffer
+                          ? reinterpret_cast<const char*>(&step.value)
+                          : address(step.src);
+    const Work work{step.copy,          tables,       src,
+                    address(step.dst),  step.combine, step.zero_gaps,
                     result.is_untouched};
-    const std::optional<Fault> fault = step.slides ? run_sliding(work)
-                                       : step.op == Op::kAddLast
+    const std::optional<Fault> fault = step.order == Order::kSliding ? run_sliding(work)
+                                       : step.order == Order::kLastOnly
                                            ? run_last_only(work, *taken_)
                                            : run_regions(work);
     if (fault && step.reports) {

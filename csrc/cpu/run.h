@@ -18,7 +18,7 @@ class Runner {
 
  private:
   Job job_;
-  std::optional<Bitmap> taken_;  // for a kAddLast
+  std::optional<Bitmap> taken_;  // for an Order::kLastOnly
 };
 
 }  // namespace tcopy::cpu

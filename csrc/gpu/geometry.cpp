@@ -221,9 +221,13 @@ void add_locate(std::vector<Launch>& launches, const Locating& locating,
       const RecordPart& part = geometry.parts[next];
       const Pair& pair = copy.pairs[part.pair];
       auto value_of = [&](Value value) -> GpuValue {
-        if (value.kind != Value::kTable) {
-          return {
-              value.number, {}, value.varies() ? kFromCounter : kFromConstant, 0, 0};
+        if (value.kind == Value::kCounter) {
+          const Axis counter =
+              axis_of({{copy.regions, 0}, {value.column, 1}, {value.number, 0}});
+          return {0, add_digits(copy, counter, params.digits, digits), -1, kInt64};
+        }
+        if (!value.varies()) {
+          return {value.number, {}, -1, kInt64};
         }
         const TableRef& table = locating.tables[value.number];
         i32 place = std::ranges::find(buffers, table.memory.buffer) - buffers.begin();
@@ -232,15 +236,15 @@ void add_locate(std::vector<Launch>& launches, const Locating& locating,
         }
         return {table.memory.offset_bytes / size_of(table.type) +
                     value.column * table.column_stride,
-                add_digits(copy, table.regions, params.digits, digits), kFromTable,
-                place, table.type};
+                add_digits(copy, table.regions, params.digits, digits), place,
+                table.type};
       };
       auto edge = [&](const Axis& axis) {
         Digits place = part.adds_offsets ? add_digits(copy, axis, params.digits, digits)
                                          : Digits{};
         place.stride /= locating.word;
-        return GpuEdge{value_of(axis.origin), axis.step, axis.extent, axis.anchor,
-                       place};
+        return GpuEdge{value_of(axis.origin), value_of(axis.lap), axis.step,
+                       axis.extent,           axis.anchor,        place};
       };
       params.pairs[params.pair_count++] = {
           value_of(pair.size), edge(pair.src), edge(pair.dst), pair.granule,

@@ -3,17 +3,11 @@
 #pragma once
 
 #include <array>
-#include <optional>
-#include <string>
-#include <vector>
 
+#include "gpu/program.h"
 #include "plan/job.h"
 
 namespace tcopy::gpu {
-
-#include "gpu/kernels/params.h"
-
-enum class Api { kMetal, kCuda };
 
 // Sizes at which the launches change. Tests lower them to reach those forms with small
 // arrays.
@@ -29,23 +23,6 @@ inline Limits limits;
 inline Type unsigned_of(int size) {
   return size == 1 ? kUint8 : size == 2 ? kUint16 : size == 4 ? kUint32 : kUint64;
 }
-
-// One of our kernels, specialised.
-struct Program {
-  enum Kernel { kLocate, kScan, kRows, kTiles, kAxes };
-
-  Kernel kernel = kRows;
-  Type src = kUint8;
-  Type dst = kUint8;
-  Store store = kStoreAssign;
-  int lanes = 1;
-  Owner owner = kOwnerNone;
-  bool wide = true;  // 64-bit indices
-
-  const char* function() const;
-  std::string name() const;  // differs between any two programs
-  std::string source(Api api) const;
-};
 
 // A zeroed FaultRecord that the host can read once the work is done.
 inline constexpr int kFaultBuffer = -2;
@@ -74,13 +51,5 @@ struct Launch {
   std::array<u64, 3> threads{1, 1, 1};
   std::array<u64, 3> group{1, 1, 1};
 };
-
-struct Script {
-  std::vector<Launch> launches;
-  std::vector<i64> temporary_bytes;  // numbered after the job's buffers
-  bool reports = false;              // kFaultBuffer is used
-};
-
-Script script_for(const Job& job, int buffer_count, Api api);
 
 }  // namespace tcopy::gpu

@@ -1,6 +1,7 @@
 // Assembles a program's source from the kernel files, which are embedded as they are.
 
-#include "gpu/launch.h"
+#include "gpu/program.h"
+
 #include "plan/message.h"
 
 #if defined(__APPLE__)
@@ -35,15 +36,16 @@ const char* Program::function() const {
 }
 
 std::string Program::name() const {
-  return text("tcopy_", function(), "_", src, "_", dst, "_", store, "_", lanes, "_",
-              owner, "_", wide);
+  return text("tcopy_", function(), "_", op.from, "_", op.to, "_", op.combine, access,
+              fills, "_", lanes, "_", owner, "_", wide);
 }
 
 std::string Program::source(Api api) const {
   const char* kernels[] = {locate_text, scan_text, rows_text, tiles_text, axes_text};
-  return text("#define TC_SRC (Type(", src, "))\n#define TC_DST (Type(", dst,
-              "))\n#define TC_STORE (Store(", store, "))\n#define TC_LANES ", lanes,
-              "\n#define TC_OWNER (Owner(", owner, "))\n",
+  return text("#define TC_SRC (Type(", op.from, "))\n#define TC_DST (Type(", op.to,
+              "))\n#define TC_COMBINE (Combine(", op.combine,
+              "))\n#define TC_ACCESS (Access(", access, "))\n#define TC_FILLS ", fills,
+              "\n#define TC_LANES ", lanes, "\n#define TC_OWNER (Owner(", owner, "))\n",
               api == Api::kMetal ? metal_text : cuda_text, "typedef ",
               wide ? "u64" : "u32", " Index;\n", types_text, cut_text, params_text,
               element_text, records_text, kernels[kernel]);

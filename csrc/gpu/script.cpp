@@ -1,8 +1,10 @@
-// From the steps of a Job to launches:
+// Each step becomes:
 //
 //   host regions    one copy kernel
 //   array origins   locate, then one copy kernel for all regions
 //   ragged sizes    locate, two scans, then one copy kernel
+
+#include "gpu/script.h"
 
 #include <bit>
 #include <utility>
@@ -18,27 +20,7 @@ namespace {
 // Enough to fill any GPU, for work whose size only the device knows.
 constexpr i64 kScannedGroups = 4096;
 
-// A same-type copy of elements that lie at odd addresses, as a copy of their bytes.
-Step as_bytes(Step step) {
-  const i64 size = size_of(step.copy.src.type);
-  for (Pair& pair : step.copy.pairs) {
-    pair.src.stride *= size;
-    pair.dst.stride *= size;
-  }
-  const Axis bytes{.step = 1, .extent = size, .stride = 1};
-  step.copy.pairs.push_back({.size = {size}, .src = bytes, .dst = bytes});
-  step.copy.src.type = step.copy.dst.type = kUint8;
-  return step;
-}
-
-Step zero_step(Memory memory, i64 count, Type type) {
-  auto one = [](i64 value) { return to_dims(std::array{value}); };
-  return {.copy = whole_copy(one(count), one(0), one(1), type),
-          .src = {kZeroBuffer},
-          .dst = memory};
-}
-
-// Of a kAddLast; see Regions.
+// Of an Order::kLastOnly; see Regions.
 struct Owners {
   Memory memory{};
   i32 cell_shift = 0;
@@ -47,34 +29,27 @@ struct Owners {
 
 class Writer {
  public:
-  Writer(const Job& job, int buffer_count, Api api)
-      : job_(job), buffer_count_(buffer_count), api_(api) {}
+  Writer(Job& job, Api api, bool reports) : job_(job), api_(api), reports_(reports) {}
 
-  Script run() {
-    if (job_.start == Start::kZeros) {
-      add(zero_step({kResultBuffer}, job_.new_bytes, kUint8));
+  std::vector<Launch> run() {
+    if (kIsDebugging) {
+      job_.print();
     }
     for (const Step& step : job_.steps) {
-      if (step.op == Op::kAddLast) {
-        add_last_only(step);
-      } else if (step.src.offset_bytes % size_of(step.copy.src.type) != 0) {
-        add(as_bytes(step));
-      } else {
-        add(step);
+      const size_t first = launches_.size();
+      step.order == Order::kLastOnly ? add_last_only(step) : add(step);
+      if (kIsDebugging) {
+        print_step(step);
+        for (const Launch& launch : std::span(launches_).subspan(first)) {
+          print_line("    kernel: " +
+                     (launch.stock.empty() ? launch.program.name() : launch.stock));
+        }
       }
     }
-    return std::move(script_);
+    return std::move(launches_);
   }
 
  private:
-  int next_temporary() const { return buffer_count_ + script_.temporary_bytes.size(); }
-
-  Memory temporary(i64 bytes) {
-    Memory memory{next_temporary()};
-    script_.temporary_bytes.push_back(bytes);
-    return memory;
-  }
-
   // Memory for the owners follows the cells that the regions hold, where those are few.
   void add_last_only(Step step) {
     Copy& copy = step.copy;
@@ -102,8 +77,11 @@ class Writer {
       owners.hash_bits = std::bit_width(u64(held)) + 1;
       words = i64(2) << owners.hash_bits;
     }
-    owners.memory = temporary(4 * words);
-    add(zero_step(owners.memory, words, kUint32));
+    owners.memory = job_.temporary(4 * words);
+    auto one = [](i64 value) { return to_dims(std::array{value}); };
+    add({whole_copy(one(words), one(0), one(1), kUint32),
+         {kValueBuffer},
+         owners.memory});
     add(step, owners);
   }
 
@@ -120,56 +98,51 @@ class Writer {
 
     std::optional<Nest> nest =
         empty ? std::nullopt : shared_nest(copy, placer.box(), motion);
+    const bool moves = step.combine == kAssign && step.src.buffer != kValueBuffer;
     std::optional<StockCopy> stock;
     if (nest) {
       nest->src_offset += src_base;
       nest->dst_offset += dst_base;
-      if (api_ == Api::kMetal && step.op == Op::kAssign &&
-          step.src.buffer != kZeroBuffer) {
+      if (api_ == Api::kMetal && moves) {
         stock = {*nest,           copy.src.type,   copy.dst.type,
                  step.src.buffer, step.dst.buffer, large};
       }
     }
     if (auto launch = stock && !varies(copy) ? stock_launch(*stock) : std::nullopt) {
-      return script_.launches.push_back(std::move(*launch));
+      return launches_.push_back(std::move(*launch));
     }
 
     Geometry geometry =
         empty  ? checks_only(copy, motion)
-        : nest ? nest_geometry(copy, motion, *nest,
-                               step.op == Op::kAssign && step.src.buffer != kZeroBuffer)
+        : nest ? nest_geometry(copy, motion, *nest, moves)
                : axes_geometry(copy, motion, placer.box(), src_base + copy.src.offset,
                                dst_base + copy.dst.offset);
     Regions& regions = geometry.regions;
     regions.cell_shift = owners.cell_shift;
     regions.hash_bits = owners.hash_bits;
-    regions.zero_gaps = step.zero_gaps && step.op == Op::kAssign && nest &&
-                        !regions.scanned && placer.fixed() == Placer::kWhole;
-    if (step.zero_gaps && !regions.zero_gaps) {
-      add(zero_step(step.dst, copy.regions * asked_elements(copy), copy.dst.type));
-    }
+    regions.zero_gaps = step.zero_gaps;
+    regions.value = step.value;
 
     Memory records = step.dst;  // stands in where a kernel reads none
     if (varies(copy)) {
-      Locating locating{copy, job_.tables, next_temporary(),
-                        step.reports && !job_.tables.empty()};
+      Locating locating{copy, job_.tables, job_.temporary(0).buffer,
+                        step.reports && reports_};
       std::optional<Launch> dynamic;
       if (stock && copy.regions == 1 && copy.src.type == copy.dst.type &&
           motion.resized.empty() && !step.zero_gaps) {
         dynamic = plan_dynamic(*stock, motion, locating, regions.record_words);
       }
       const i64 tail = ceil_div(copy.regions, kScanSpan) + 1 + locating.shape.size();
-      records = temporary(8 * (copy.regions * regions.record_words + tail));
-      add_locate(script_.launches, locating, geometry);
-      script_.reports |= locating.reports;
+      job_.temporary_bytes.back() = 8 * (copy.regions * regions.record_words + tail);
+      records = {locating.record_buffer};
+      add_locate(launches_, locating, geometry);
+
       if (dynamic) {
-        return script_.launches.push_back(std::move(*dynamic));
+        return launches_.push_back(std::move(*dynamic));
       }
     }
     if (!empty) {
-      const bool owns = step.op == Op::kAddLast;
-      add_copy(step, geometry, {records.buffer},
-               owns ? owners.memory : Memory{records.buffer}, large || owns);
+      add_copy(step, geometry, {records.buffer}, owners.memory, large);
     }
   }
 
@@ -211,41 +184,42 @@ class Writer {
   void add_copy(const Step& step, Geometry& geometry, Memory records, Memory owners,
                 bool large) {
     const Copy& copy = step.copy;
-    const bool zeros = step.src.buffer == kZeroBuffer;
-    Program program{geometry.kernel, copy.src.type, copy.dst.type};
+    const bool owns = step.order == Order::kLastOnly;
+    Program program{geometry.kernel, step.op()};
+    program.fills = step.src.buffer == kValueBuffer;
     program.lanes = geometry.lanes;
-    program.wide = large || geometry.most_items > kMaxInt32 || has_long_axis(copy);
-    program.store = zeros                    ? kStoreZero
-                    : step.op == Op::kAssign ? kStoreAssign
-                    : geometry.sums          ? kStoreSum
-                    : writes_once(copy)      ? kStoreAdd
-                                             : kStoreAtomicAdd;
-    if (step.op == Op::kAssign && program.src == program.dst) {
-      program.src = program.dst = unsigned_of(size_of(program.dst));
+    program.wide =
+        large || owns || geometry.most_items > kMaxInt32 || has_long_axis(copy);
+    if (step.combine != kAssign) {
+      program.access = geometry.sums       ? kAccessReduced
+                       : writes_once(copy) ? kAccessAlone
+                                           : kAccessAtomic;
+    } else if (copy.src.type == copy.dst.type) {
+      program.op.from = program.op.to = unsigned_of(size_of(copy.dst.type));
     }
 
     geometry.nest.regions = geometry.axes.regions = geometry.regions;
     std::vector<Argument> arguments{
         geometry.kernel == Program::kAxes ? bytes_argument(0, &geometry.axes)
                                           : bytes_argument(0, &geometry.nest),
-        {1, Argument::kInput, {zeros ? step.dst.buffer : step.src.buffer}},
+        {1, Argument::kInput, {program.fills ? step.dst.buffer : step.src.buffer}},
         {2, Argument::kOutput, {step.dst.buffer}},
         {3, Argument::kInput, records}};
     i64 groups = geometry.most_items;
     if (geometry.kernel != Program::kTiles) {
       arguments.push_back(
-          {4, step.op == Op::kAddLast ? Argument::kOutput : Argument::kInput, owners});
+          {4, owns ? Argument::kOutput : Argument::kInput, owns ? owners : records});
       groups = ceil_div(groups, kGroupThreads);
     }
     groups = geometry.regions.scanned ? std::min(groups, kScannedGroups) : groups;
 
-    if (step.op == Op::kAddLast) {
+    if (owns) {
       Launch claim = launch_of(program, groups, arguments);
       claim.program.owner = kOwnerClaim;
-      script_.launches.push_back(std::move(claim));
+      launches_.push_back(std::move(claim));
       program.owner = kOwnerCheck;
     }
-    script_.launches.push_back(launch_of(program, groups, std::move(arguments)));
+    launches_.push_back(launch_of(program, groups, std::move(arguments)));
   }
 
   // A view that repeats its elements can have indices far beyond its offsets.
@@ -255,16 +229,16 @@ class Writer {
     });
   }
 
-  const Job& job_;
-  int buffer_count_;
+  Job& job_;
   Api api_;
-  Script script_;
+  bool reports_;
+  std::vector<Launch> launches_;
 };
 
 }  // namespace
 
-Script script_for(const Job& job, int buffer_count, Api api) {
-  return Writer(job, buffer_count, api).run();
+std::vector<Launch> script_for(Job& job, Api api, bool reports) {
+  return Writer(job, api, reports).run();
 }
 
 }  // namespace tcopy::gpu

@@ -7,10 +7,6 @@
 namespace tcopy::gpu {
 namespace {
 
-constexpr const char* kTypeNames[kTypeCount] = {
-    "bool_", "uint8", "uint16",  "uint32",  "uint64",  "int8",     "int16",
-    "int32", "int64", "float16", "float32", "float64", "bfloat16", "complex64"};
-
 Launch begin_launch(const StockCopy& copy, const std::string& prefix,
                     std::array<u64, 3> threads) {
   Launch launch{

@@ -2,29 +2,26 @@
 
 #include <mlx/ops.h>
 
-#include "backends/tables.h"
 #include "ops/graph.h"
 #include "ops/transform_stage.h"
-#include "plan/message.h"
 
 namespace tcopy {
 namespace {
 
 // Plans a call, and raises for all that the host can see is wrong with it.
-SharedPlan checked_plan(std::shared_ptr<const Request> request, Route route,
-                        Shapes shapes, const Operands& operands, Attributes& attributes,
-                        mx::Stream stream) {
+Operation checked_plan(Request request, const Route& route, const Shapes& shapes,
+                       const Operands& operands, mx::Stream stream) {
   // MLX refuses float64 arrays on a GPU by itself, but cannot see into a view.
   if (stream.device == mx::Device::gpu &&
-      (request->src.view.type == kFloat64 || request->dst.view.type == kFloat64)) {
-    refuse(request->function, "float64 is not supported on the GPU.");
+      (request.src.view.type == kFloat64 || request.dst.view.type == kFloat64)) {
+    refuse(request.function, "float64 is not supported on the GPU.");
   }
-  auto plan = std::make_shared<Plan>(
-      make_plan(std::move(request), std::move(route), std::move(shapes)));
-  attributes.checked =
-      can_fault(*plan) &&
-      check_tables(plan->copy, HostTables(*plan, operands.tables).at_call());
-  return plan;
+  Operation operation = plan_call(std::move(request), route, shapes);
+  operation.checked =
+      can_fault(*operation.plan) &&
+      check_tables(operation.copy(),
+                   HostTables(*operation.plan, operands.tables).readable());
+  return operation;
 }
 
 // compile merges equal subexpressions and equal scalars, which would give dst's buffer
@@ -36,7 +33,7 @@ mx::array kept_apart(const mx::array& array, mx::Stream stream) {
     row.set_status(mx::array::Status::available);
     return mx::reshape(row, {}, stream);
   }
-  if (!array.inputs().empty() && !is_made_by(array, {CopyRegions::kInplaceName}) &&
+  if (!array.inputs().empty() && !is_made_by(array, {kInplaceName}) &&
       !is_made_by(array.inputs()[0], {"Gate"})) {
     const bool is_view = is_made_by(
         array, {"AsStrided", "Broadcast", "Contiguous", "Depends", "ExpandDims",
@@ -50,17 +47,11 @@ mx::array kept_apart(const mx::array& array, mx::Stream stream) {
   return array;
 }
 
-void check_traced_inplace(const char* function, const Operands& operands) {
-  std::vector<mx::array> arrays;
-  for (const auto& array : operands.arrays) {
-    if (array) {
-      arrays.push_back(*array);
-    }
-  }
-  if (is_differentiated(std::move(arrays))) {
+void check_traced_inplace(const char* function, const ByRole& arrays) {
+  const mx::array& dst = *arrays[kDst];
+  if (is_differentiated({dst, *(arrays[kStage] ? arrays[kStage] : arrays[kSrc])})) {
     refuse(function, kNoInplaceUnderGrad);
   }
-  const mx::array& dst = *operands.arrays[kDst];
   if (!awaits_arguments({dst})) {
     refuse(
         function,
@@ -74,35 +65,34 @@ void check_traced_inplace(const char* function, const Operands& operands) {
 mx::array copy_regions(Call call, mx::array dst, mx::array src,
                        const Transform& transform, bool accumulate, bool inplace,
                        mx::Stream stream) {
-  const char* function = call.request->function;
-  Attributes attributes{.op = accumulate ? Op::kAdd : Op::kAssign, .inplace = inplace};
+  const char* function = call.request.function;
   Operands operands{{std::move(dst), std::move(src)}, std::move(call.tables)};
-  SharedPlan plan =
-      checked_plan(std::move(call.request), {}, shapes_of(function, operands), operands,
-                   attributes, stream);
+  Operation operation = checked_plan(std::move(call.request), {},
+                                     shapes_of(function, operands), operands, stream);
   if (transform) {
-    plan = stage_transform(*plan, attributes, operands, transform, stream);
+    operation = stage_transform(operation, operands, transform, stream);
   }
-  if (inplace && is_tracing()) {
-    check_traced_inplace(function, operands);
-  }
-  if (inplace) {
+  operation.combine = accumulate ? kAdd : kAssign;
+  if ((operation.inplace = inplace)) {
+    if (is_tracing()) {
+      check_traced_inplace(function, operands.arrays);
+    }
     operands.arrays[kDst] = kept_apart(*operands.arrays[kDst], stream);
   }
-  return apply(std::move(plan), attributes, std::move(operands), stream);
+  return apply(std::move(operation), std::move(operands), stream);
 }
 
 mx::array read_regions(Call call, mx::array src, std::optional<mx::Dtype> dtype,
                        mx::Stream stream) {
-  Attributes attributes{.fresh = true};
   Operands operands{{std::nullopt, std::move(src)}, std::move(call.tables)};
-  Shapes shapes = shapes_of(call.request->function, operands);
+  Shapes shapes = shapes_of(call.request.function, operands);
   shapes.arrays[kStage].type =
       dtype ? type_of(*dtype)
-            : call.request->src.view.type.value_or(shapes.arrays[kSrc].type);
-  SharedPlan plan = checked_plan(std::move(call.request), {kSrc, kStage},
-                                 std::move(shapes), operands, attributes, stream);
-  return apply(std::move(plan), attributes, std::move(operands), stream);
+            : call.request.src.view.type.value_or(shapes.arrays[kSrc].type);
+  Operation operation =
+      checked_plan(std::move(call.request), {kSrc, kStage}, shapes, operands, stream);
+  operation.fill = 0;
+  return apply(std::move(operation), std::move(operands), stream);
 }
 
 }  // namespace tcopy

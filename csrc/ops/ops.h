@@ -14,7 +14,7 @@ namespace tcopy {
 namespace mx = mlx::core;
 
 struct Call {
-  std::shared_ptr<Request> request = std::make_shared<Request>();
+  Request request;
   std::vector<mx::array> tables;
 };
 

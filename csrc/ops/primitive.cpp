@@ -1,26 +1,228 @@
-// Building the primitive, and planning it for the shapes of its inputs.
+// The primitive is linear in its arrays, so each of MLX's transformations is the
+// primitive again: jvp runs it on the tangents, vjp runs its transpose, and vmap adds a
+// level.
 
 #include "ops/primitive.h"
 
 #include <mlx/ops.h>
+#include <mlx/primitives.h>
 
-#include "backends/tables.h"
+#include "backends/evaluate.h"
 #include "ops/graph.h"
-#include "plan/message.h"
 
 namespace tcopy {
 namespace {
 
-mx::Shape result_shape(const Plan& plan) {
-  const Dims shape = plan.result().shape;
+using Arrays = std::vector<mx::array>;
+using Slots = std::array<int, kRoleCount>;  // the input for each role, or -1
+
+mx::Shape result_shape(const Operation& operation) {
+  const Dims shape = operation.plan->result().shape;
   return {shape.begin(), shape.end()};
 }
 
-}  // namespace
-
-mx::Dtype dtype_of(Type type) {
-  return mx::Dtype(mx::Dtype::Val(type), size_of(type));
+// Sums over the vmap levels along which `primal` was shared.
+mx::array sum_shared_levels(const mx::array& gradient, const mx::array& primal,
+                            mx::Stream stream) {
+  std::vector<int> axes;
+  for (size_t d = 0; d < primal.ndim(); ++d) {
+    if (primal.shape(d) != gradient.shape(d)) {
+      axes.push_back(d);
+    }
+  }
+  return axes.empty() ? gradient : mx::sum(gradient, axes, true, stream);
 }
+
+class CopyRegions : public mx::UnaryPrimitive {
+ public:
+  CopyRegions(mx::Stream stream, Operation operation, Slots slots)
+      : UnaryPrimitive(stream),
+        operation_(std::move(operation)),
+        slots_(slots),
+        source_(operation_.constant ? -1 : slots[plan().route.from]),
+        target_(operation_.fill ? -1 : slots[plan().route.to]),
+        writes_once_(operation_.inplace && !is_tracing()) {}
+
+  void eval_cpu(const Arrays& inputs, mx::array& out) override {
+    run(inputs, out, cpu_backend());
+  }
+  void eval_gpu(const Arrays& inputs, mx::array& out) override {
+    run(inputs, out, gpu_backend());
+  }
+
+  // compile runs the primitives of a lazy array that it captures on every call. So an
+  // in-place one that was made outside it keeps the buffers that it has written.
+  void run(const Arrays& inputs, mx::array& out, const Backend& backend) {
+    std::erase_if(written_, [](const auto& data) { return data.expired(); });
+    for (const auto& data : written_) {
+      if (data.lock() == inputs[target_].data_shared_ptr()) {
+        return out.copy_shared_buffer(inputs[target_]);
+      }
+    }
+    evaluate(operation_for(inputs), inputs, source_, target_, out, stream(), backend);
+    if (writes_once_) {
+      written_.push_back(out.data_shared_ptr());
+    }
+  }
+
+  Arrays jvp(const Arrays& primals, const Arrays& tangents,
+             const std::vector<int>& argnums) override {
+    check_derivative();
+    Operation operation = operation_for(primals);
+    operation.constant = operation.fill = 0;
+    ByRole given;
+    for (size_t i = 0; i < argnums.size(); ++i) {
+      const mx::array tangent =
+          mx::astype(tangents[i], primals[argnums[i]].dtype(), stream());
+      if (argnums[i] == source_) {
+        given[plan().route.from] = tangent;
+        operation.constant.reset();
+      }
+      if (argnums[i] == target_) {
+        given[plan().route.to] = tangent;
+        operation.fill.reset();
+      }
+    }
+    return {derive(std::move(operation), primals, given)};
+  }
+
+  Arrays vjp(const Arrays& primals, const Arrays& cotangents,
+             const std::vector<int>& argnums, const Arrays& outputs) override {
+    check_derivative();
+    const Role from = plan().route.from, to = plan().route.to;
+    Arrays gradients;
+    for (int arg : argnums) {
+      std::optional<mx::array> gradient;
+      ByRole given;
+      given[to] = mx::astype(cotangents[0], outputs[0].dtype(), stream());
+      if (arg == target_) {
+        // What was overwritten has no effect: write zeros over the same regions.
+        Operation erase = operation_for(primals);
+        erase.constant = 0;
+        gradient = erase.combine == kAssign ? derive(erase, primals, given) : given[to];
+      }
+      if (arg == source_) {
+        Operation back = transposed(operation_for(primals));
+        // It adds to the target's gradient where the two are one array. A stage can
+        // only be written afresh.
+        if (gradient && from != kStage) {
+          given[from] = std::exchange(gradient, std::nullopt);
+          back.fill.reset();
+        }
+        const mx::array part = derive(std::move(back), primals, given);
+        gradient = gradient ? mx::add(*gradient, part, stream()) : part;
+      }
+      gradients.push_back(gradient
+                              ? sum_shared_levels(*gradient, primals[arg], stream())
+                              : mx::zeros_like(primals[arg], stream()));
+    }
+    return gradients;
+  }
+
+  std::pair<Arrays, std::vector<int>> vmap(const Arrays& inputs,
+                                           const std::vector<int>& axes) override {
+    refuse_inplace();
+    Request request = plan().request;
+    ++request.levels;
+    Operands operands = operands_of(mapped_first(inputs, axes, stream()));
+    Shapes shapes = plan().shapes;
+    for (Shaped& array : shapes.arrays) {
+      array.shape.push_back(1);
+      std::rotate(array.shape.begin(), array.shape.end() - 1, array.shape.end());
+    }
+    Operation mapped = replanned(operation_, request, plan().route,
+                                 shapes_of(request.function, operands, shapes));
+    return {{apply(std::move(mapped), std::move(operands), stream())}, {0}};
+  }
+
+  const char* name() const override {
+    return operation_.inplace ? kInplaceName : "CopyRegions";
+  }
+
+  bool is_equivalent(const mx::Primitive& other) const override {
+    const auto& that = static_cast<const CopyRegions&>(other);
+    Operation theirs = that.operation_;
+    theirs.plan = operation_.plan;
+    return !operation_.inplace && theirs == operation_ && that.slots_ == slots_ &&
+           that.plan().request == plan().request && that.plan().route == plan().route &&
+           that.plan().shapes == plan().shapes;
+  }
+
+  std::vector<mx::Shape> output_shapes(const Arrays& inputs) override {
+    return {result_shape(operation_for(inputs))};
+  }
+
+ private:
+  const Plan& plan() const { return *operation_.plan; }
+
+  Operands operands_of(const Arrays& inputs) const {
+    Operands operands{{}, {inputs.end() - plan().shapes.tables.size(), inputs.end()}};
+    for (int role = 0; role < kRoleCount; ++role) {
+      operands.arrays[role] =
+          slots_[role] < 0 ? std::nullopt : std::optional(inputs[slots_[role]]);
+    }
+    return operands;
+  }
+
+  // The primitive outlives its first shapes under a shapeless compile, and a gradient's
+  // arrays have every vmap level in full.
+  Operation operation_for(const Arrays& inputs) const {
+    const Shapes& shapes = plan().shapes;
+    auto has_shape = [](const mx::array& array, const Shaped& known) {
+      return std::ranges::equal(array.shape(), known.shape);
+    };
+    bool same = std::ranges::equal(std::span(inputs).last(shapes.tables.size()),
+                                   shapes.tables, has_shape);
+    for (int role = 0; role < kRoleCount; ++role) {
+      same &= slots_[role] < 0 || has_shape(inputs[slots_[role]], shapes.arrays[role]);
+    }
+    if (same) {
+      return operation_;
+    }
+    Operation operation =
+        replanned(operation_, plan().request, plan().route,
+                  shapes_of(plan().copy.function, operands_of(inputs), shapes));
+    operation.checked = false;
+    return operation;
+  }
+
+  // An operation on the given arrays and the primals' tables. It keeps no other primal
+  // alive.
+  mx::array derive(Operation operation, const Arrays& primals, const ByRole& given) {
+    Operands operands = operands_of(primals);
+    for (int role = 0; role < kRoleCount; ++role) {
+      auto& array = operands.arrays[role];
+      array = given[role] || !array ? given[role] : shape_only(*array, stream());
+    }
+    return apply(std::move(operation), std::move(operands), stream());
+  }
+
+  void refuse_inplace() const {
+    if (operation_.inplace) {
+      refuse(plan().copy.function, kNoInplaceUnderGrad);
+    }
+  }
+
+  void check_derivative() const {
+    refuse_inplace();
+    for (const View* view : {&plan().request.src.view, &plan().request.dst.view}) {
+      if (view->type || view->moves_bits()) {
+        refuse(
+            plan().copy.function,
+            "Gradients do not pass through a reinterpreted, packed or quantized view. "
+            "Use mx.stop_gradient on its array.");
+      }
+    }
+  }
+
+  const Operation operation_;
+  const Slots slots_;
+  const int source_, target_;  // the inputs that are read and written, or -1
+  const bool writes_once_;
+  std::vector<std::weak_ptr<mx::array::Data>> written_;
+};
+
+}  // namespace
 
 void check_rank(const char* function, const mx::array& array, size_t extra_axes) {
   if (array.ndim() > kMaxRank + extra_axes) {
@@ -29,20 +231,18 @@ void check_rank(const char* function, const mx::array& array, size_t extra_axes)
   }
 }
 
+// A stage and a table may have an axis more, for the regions.
 Shapes shapes_of(const char* function, const Operands& operands, Shapes shapes) {
-  // A stage and a table have an axis for the regions.
-  auto checked = [&](const mx::array& array, size_t extra_axes) {
-    check_rank(function, array, extra_axes);
-    return shaped(array);
-  };
   for (int role = 0; role < kRoleCount; ++role) {
     if (const auto& array = operands.arrays[role]) {
-      shapes.arrays[role] = checked(*array, role == kStage);
+      check_rank(function, *array, role == kStage);
+      shapes.arrays[role] = shaped(*array);
     }
   }
   shapes.tables.clear();
   for (const mx::array& table : operands.tables) {
-    shapes.tables.push_back(checked(table, 1));
+    check_rank(function, table, 1);
+    shapes.tables.push_back(shaped(table));
   }
   return shapes;
 }
@@ -52,79 +252,30 @@ std::optional<mx::array> shape_only(const mx::array& array, mx::Stream stream) {
                               : std::nullopt;
 }
 
-mx::array apply(SharedPlan plan, Attributes attributes, Operands operands,
-                mx::Stream stream) {
-  // An array that stands for two arrays is one input, or its buffer could not be
-  // reused.
-  std::vector<mx::array> inputs;
+mx::array apply(Operation operation, Operands operands, mx::Stream stream) {
+  // An array with two roles is one input, or its buffer could not be reused.
+  Arrays inputs;
   inputs.reserve(2 + operands.tables.size());
-  CopyRegions::Slots slots;
-  for (int slot = 0; slot < std::ssize(slots); ++slot) {
-    auto& array = slot < kRoleCount ? operands.arrays[slot] : operands.constant;
-    slots[slot] =
+  Slots slots;
+  for (int role = 0; role < kRoleCount; ++role) {
+    auto& array = operands.arrays[role];
+    slots[role] =
         array ? std::ranges::find(inputs, array->id(), &mx::array::id) - inputs.begin()
               : -1;
-    if (slots[slot] == std::ssize(inputs)) {
+    if (slots[role] == std::ssize(inputs)) {
       inputs.push_back(std::move(*array));
     }
   }
   std::ranges::move(operands.tables, std::back_inserter(inputs));
-  mx::Shape shape = result_shape(*plan);
-  const mx::Dtype dtype = dtype_of(plan->shapes.arrays[plan->route.to].type);
-  return mx::array(
-      std::move(shape), dtype,
-      std::make_shared<CopyRegions>(stream, std::move(plan), attributes, slots),
-      std::move(inputs));
+  mx::Shape shape = result_shape(operation);
+  const Type type = operation.plan->shapes.arrays[operation.plan->route.to].type;
+  return mx::array(std::move(shape), mx::Dtype(mx::Dtype::Val(type), size_of(type)),
+                   std::make_shared<CopyRegions>(stream, std::move(operation), slots),
+                   std::move(inputs));
 }
 
-CopyRegions::CopyRegions(mx::Stream stream, SharedPlan plan, Attributes attributes,
-                         Slots slots)
-    : UnaryPrimitive(stream),
-      plan_(std::move(plan)),
-      attributes_(attributes),
-      slots_(slots) {
-  if (attributes.inplace && !is_tracing()) {
-    written_.emplace();
-  }
-}
-
-Operands CopyRegions::operands_of(const std::vector<mx::array>& inputs) const {
-  const auto tables = tables_of(inputs);
-  Operands operands{{}, {tables.begin(), tables.end()}};
-  for (int slot = 0; slot < std::ssize(slots_); ++slot) {
-    if (slots_[slot] >= 0) {
-      (slot < kRoleCount ? operands.arrays[slot] : operands.constant) =
-          inputs[slots_[slot]];
-    }
-  }
-  return operands;
-}
-
-SharedPlan CopyRegions::plan_for(const std::vector<mx::array>& inputs) const {
-  const Shapes& shapes = plan_->shapes;
-  auto has_shape = [](const mx::array& array, const Shaped& known) {
-    return std::ranges::equal(array.shape(), known.shape);
-  };
-  bool same = std::ranges::equal(tables_of(inputs), shapes.tables, has_shape);
-  for (int role = 0; role < kRoleCount; ++role) {
-    same &= slots_[role] < 0 || has_shape(inputs[slots_[role]], shapes.arrays[role]);
-  }
-  return same ? plan_
-              : std::make_shared<Plan>(make_plan(
-                    plan_->request, plan_->route,
-                    shapes_of(plan_->copy.function, operands_of(inputs), shapes)));
-}
-
-std::vector<mx::Shape> CopyRegions::output_shapes(
-    const std::vector<mx::array>& inputs) {
-  return {result_shape(*plan_for(inputs))};
-}
-
-bool CopyRegions::is_equivalent(const mx::Primitive& other) const {
-  const auto& that = static_cast<const CopyRegions&>(other);
-  return !attributes_.inplace && that.attributes_ == attributes_ &&
-         that.slots_ == slots_ && *that.plan_->request == *plan_->request &&
-         that.plan_->route == plan_->route && that.plan_->shapes == plan_->shapes;
+void evaluate_on(mx::array& result, const Backend& backend) {
+  dynamic_cast<CopyRegions&>(result.primitive()).run(result.inputs(), result, backend);
 }
 
 }  // namespace tcopy

@@ -17,9 +17,8 @@
 
 #include <unordered_map>
 
-#include "backends/tables.h"
 #include "ops/graph.h"
-#include "plan/message.h"
+
 #include "plan/staging.h"
 
 namespace tcopy {
@@ -30,31 +29,27 @@ constexpr i64 kWorthWaitingElements = 1 << 22;
 
 // A copy that nothing else can write to, since the stage is cut to its values.
 mx::array frozen(const mx::array& table) {
-  mx::array copy(table.shape(), table.dtype(), nullptr, {});
-  cpu_backend().allocate(copy, mx::Stream(0, mx::Device::cpu));
-  copy.set_status(mx::array::Status::available);
-  const i64 size = table.itemsize(), columns = table.ndim() > 0 ? table.shape(-1) : 1;
-  for (i64 i = 0; i < i64(table.size()); ++i) {
-    const i64 offset = (table.ndim() > 0 ? i % columns * table.strides().back() : 0) +
-                       (table.ndim() > 1 ? i / columns * table.strides().front() : 0);
+  const i64 rows = table.ndim() > 1 ? table.shape(0) : 1, size = table.itemsize();
+  mx::array copy(mx::allocator::malloc(table.nbytes()), table.shape(), table.dtype());
+  for (i64 i = 0, columns = table.ndim() > 0 ? table.shape(-1) : 1; i < rows * columns;
+       ++i) {
+    const i64 offset =
+        i == 0 ? 0 : i % columns * table.strides(-1) + i / columns * table.strides(0);
     std::memcpy(copy.data<char>() + i * size, table.data<char>() + offset * size, size);
   }
   return copy;
 }
 
-StagingChoice choose(const Plan& direct, std::vector<mx::array>& tables,
+StagingChoice choose(const Plan& plan, const Copy& copy, std::vector<mx::array>& tables,
                      mx::Stream stream) {
-  const Request& request = *direct.request;
-  if (!request.clip && !is_ragged(direct.copy)) {
-    return choose_staging(request, direct.copy, HostTables(direct, tables).at_call(),
-                          false);
-  }
-  const bool measures = !is_shapeless(stream);
+  const bool drops = plan.request.clip || is_ragged(copy),
+             measures = drops && !is_shapeless(stream);
   auto from_known = [&] {
     for (mx::array& table : tables) {
-      table = table.is_available() && is_in_host_memory(table) ? frozen(table) : table;
+      table = drops && table.is_available() && is_in_host_memory(table) ? frozen(table)
+                                                                        : table;
     }
-    return choose_staging(request, direct.copy, HostTables(direct, tables).at_call(),
+    return choose_staging(plan.request, copy, HostTables(plan, tables).readable(),
                           measures);
   };
   StagingChoice choice = from_known();
@@ -62,7 +57,7 @@ StagingChoice choose(const Plan& direct, std::vector<mx::array>& tables,
       !std::ranges::all_of(tables, &mx::array::is_available) &&
       !awaits_arguments(tables)) {
     mx::eval(tables);
-    check_tables(direct.copy, HostTables(direct, tables).at_call());
+    check_tables(copy, HostTables(plan, tables).readable());
     choice = from_known();
   }
   return choice;
@@ -141,17 +136,13 @@ void check_body(const char* function, const Body& body, const mx::array& stage,
     if (length(stage) <= 1) {
       continue;
     }
-    const bool looks_at_position =
-        body.contains(result)
-            ? std::ranges::any_of(body.entries,
-                                  [&](const Body::Edge& edge) {
-                                    const bool is_lookup =
-                                        is_made_by(edge.node, {"Gather"}) &&
-                                        edge.index == 0;
-                                    return !is_lookup && varies(edge.input());
-                                  })
-            : varies(result);
-    if (choice.moved >> label & 1 && looks_at_position) {
+    auto brings_position = [&](const Body::Edge& edge) {
+      const bool is_lookup = is_made_by(edge.node, {"Gather"}) && edge.index == 0;
+      return !is_lookup && varies(edge.input());
+    };
+    if (choice.moved >> label & 1 &&
+        (body.contains(result) ? std::ranges::any_of(body.entries, brings_position)
+                               : varies(result))) {
       refuse(
           function, "transform uses or evaluates an array that varies along axis ",
           label,
@@ -168,17 +159,6 @@ void check_body(const char* function, const Body& body, const mx::array& stage,
   }
 }
 
-// Which places of a stage the regions keep.
-mx::array kept_places(const Plan& scatter, const Attributes& attributes,
-                      Operands operands, mx::Stream stream) {
-  Plan plan = transposed(scatter);
-  plan.shapes.arrays[kStage].type = plan.copy.dst.type = kBool;
-  operands.constant = mx::array(true);
-  return apply(std::make_shared<Plan>(std::move(plan)),
-               {.op = Op::kAdd, .fresh = true, .checked = attributes.checked},
-               std::move(operands), stream);
-}
-
 mx::array padded_with_kept(const mx::array& stage, const mx::array& mask,
                            mx::Stream s) {
   const mx::array places = mx::flatten(mask, s), first = mx::argmax(places, s);
@@ -191,59 +171,64 @@ mx::array padded_with_kept(const mx::array& stage, const mx::array& mask,
 
 }  // namespace
 
-SharedPlan stage_transform(const Plan& direct, const Attributes& attributes,
-                           Operands& operands, const Transform& transform,
-                           mx::Stream stream) {
-  const Request& request = *direct.request;
-  const char* function = request.function;
-  const StagingChoice choice = choose(direct, operands.tables, stream);
-  Operands bare{{shape_only(*operands.arrays[kDst], stream),
-                 shape_only(*operands.arrays[kSrc], stream)},
-                operands.tables};
-
-  Shapes shapes = direct.shapes;
-  shapes.arrays[kStage].type = direct.copy.src.type;
+Operation stage_transform(const Operation& direct, Operands& operands,
+                          const Transform& transform, mx::Stream stream) {
+  const Plan& plan = *direct.plan;
+  const char* function = plan.request.function;
+  const StagingChoice choice = choose(plan, direct.copy(), operands.tables, stream);
+  const Operands bare{{shape_only(*operands.arrays[kDst], stream),
+                       shape_only(*operands.arrays[kSrc], stream)},
+                      operands.tables};
+  auto into_stage = [&](Role from, Staging staging, Type type) {
+    Shapes shapes = plan.shapes;
+    shapes.arrays[kStage].type = type;
+    Operation operation =
+        replanned(direct, plan.request, {from, kStage, std::move(staging)}, shapes);
+    operation.fill = 0;
+    return operation;
+  };
   mx::array stage =
-      apply(std::make_shared<Plan>(
-                make_plan(direct.request, {kSrc, kStage, choice.staging}, shapes)),
-            {.fresh = true, .checked = attributes.checked},
+      apply(into_stage(kSrc, choice.staging, plan.copy.src.type),
             {{bare.arrays[kDst], operands.arrays[kSrc]}, operands.tables}, stream);
 
   // Arrays with a value for each region give a shared item a slot for each.
-  auto scatter_from = [&](const mx::array& array) {
-    Staging staging = choice.staging;
-    staging.shared &= array.ndim() == 0 || array.shape(0) == stage.shape(0);
-    return make_plan(
-        direct.request, {kStage, kDst, std::move(staging)},
-        shapes_of(function, {{std::nullopt, std::nullopt, array}, operands.tables},
-                  shapes));
+  auto staging_of = [&](const mx::array& array) {
+    return Staging{choice.staging.axes,
+                   choice.staging.shared &&
+                       (array.ndim() == 0 || array.shape(0) == stage.shape(0))};
   };
-  const bool gates = (request.clip || is_ragged(direct.copy) || choice.moved) &&
+  // The places that the regions keep, in the stage's shape or with those slots.
+  std::optional<mx::array> masks[2];
+  auto mask_for = [&](const mx::array& array) {
+    auto& mask = masks[array.shape() != stage.shape()];
+    if (!mask) {
+      Operation marks = into_stage(kDst, staging_of(array), kBool);
+      marks.constant = 1;
+      marks.combine = kAdd;
+      mask = apply(std::move(marks), bare, stream);
+    }
+    return *mask;
+  };
+  const bool gates = (plan.request.clip || is_ragged(plan.copy) || choice.moved) &&
                      stage.size() > 0 && is_tracing();
-  std::optional<mx::array>
-      masks[2];  // in the stage's shape, and with a slot for each region
-  if (gates) {
-    masks[0] = kept_places(scatter_from(stage), attributes, bare, stream);
-    stage = padded_with_kept(stage, *masks[0], stream);
-  }
+  stage = gates ? padded_with_kept(stage, mask_for(stage), stream) : stage;
   const mx::array result = transform(stage, choice.resized != 0);
-  const SharedPlan scatter = std::make_shared<Plan>(scatter_from(result));
+  operands.arrays = {operands.arrays[kDst], bare.arrays[kSrc], result};
+  const Operation scatter =
+      replanned(direct, plan.request, {kStage, kDst, staging_of(result)},
+                shapes_of(function, operands, plan.shapes));
+
   if (gates || choice.resized) {
     const Body body(stage, result);
     check_body(function, body, stage, result, choice);
-    for (const Body::Edge& edge : gates ? body.entries : std::vector<Body::Edge>()) {
+    for (const Body::Edge& edge : body.entries) {
       const mx::array input = edge.input();
-      const bool is_wide = input.shape() != stage.shape();
-      if (mx::issubdtype(input.dtype(), mx::inexact) &&
-          (!is_wide || input.shape() == result.shape())) {
-        auto& mask = masks[is_wide];
-        mask = mask ? mask : kept_places(scatter_from(input), attributes, bare, stream);
-        replace_input(edge.node, edge.index, gated(input, mask, stream));
+      if (gates && mx::issubdtype(input.dtype(), mx::inexact) &&
+          (input.shape() == stage.shape() || input.shape() == result.shape())) {
+        replace_input(edge.node, edge.index, gated(input, mask_for(input), stream));
       }
     }
   }
-  operands.arrays[kSrc] = bare.arrays[kSrc];
-  operands.arrays[kStage] = result;
   return scatter;
 }
 

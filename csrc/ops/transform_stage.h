@@ -7,10 +7,9 @@
 
 namespace tcopy {
 
-// Makes the transformed stage the source of `operands`, and returns the plan that
-// copies it. `direct` is the plan without the function.
-SharedPlan stage_transform(const Plan& direct, const Attributes& attributes,
-                           Operands& operands, const Transform& transform,
-                           mx::Stream stream);
+// Makes the transformed stage the source of `operands`, and returns the operation that
+// copies it. `direct` is the operation without the function.
+Operation stage_transform(const Operation& direct, Operands& operands,
+                          const Transform& transform, mx::Stream stream);
 
 }  // namespace tcopy

@@ -24,6 +24,10 @@ using u64 = std::uint64_t;
 inline constexpr i64 kMaxInt = std::numeric_limits<i64>::max();
 inline constexpr i64 kMaxInt32 = std::numeric_limits<i32>::max();
 
+inline constexpr const char* kTypeNames[kTypeCount] = {
+    "bool_", "uint8", "uint16",  "uint32",  "uint64",  "int8",     "int16",
+    "int32", "int64", "float16", "float32", "float64", "bfloat16", "complex64"};
+
 // Axes of an array or a view, those added by vmap included.
 inline constexpr int kMaxRank = 32;
 // A copy may pair none of its axes, and adds a few of its own.

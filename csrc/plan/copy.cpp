@@ -23,12 +23,20 @@ Axis axis_of(const std::vector<Fragment>& digits) {
   return axis;
 }
 
+void redirect(Axis& axis, const Axis& place, Anchor anchor) {
+  axis.fragments.clear();
+  axis.stride = place.stride;
+  axis.dim = place.dim;
+  axis.anchor = anchor;
+  axis.places = place.extent;
+}
+
 i64 Pair::bound() const {
   const i64 asked = size.varies() ? kMaxInt : std::max<i64>(size.number, 0);
   i64 most = asked;
   for (const Axis* axis : {&src, &dst}) {
     const i64 entry = axis->step > 0 ? 0 : axis->extent - 1;
-    const i64 origin = axis->origin.varies() ? entry : axis->origin.number;
+    const i64 origin = axis->varies() ? entry : axis->origin.number;
     most = std::min(most,
                     inside({{origin, false}, axis->step, axis->extent}, asked).count);
   }
@@ -71,14 +79,6 @@ i64 region_bound(const Copy& copy) {
     if (!copy.reshape || pair.dst.present()) {
       count = capped_product(count, pair.bound());
     }
-  }
-  return count;
-}
-
-i64 asked_elements(const Copy& copy) {
-  i64 count = 1;
-  for (const Pair& pair : copy.pairs) {
-    count *= pair.dst.present() ? pair.size.number / pair.granule : 1;
   }
   return count;
 }

@@ -17,9 +17,9 @@ struct Value {
   enum Kind : char { kConstant, kTable, kCounter };
 
   // The constant; the table's index; or the regions that pass between increments of
-  // a counter, which wraps at its axis's extent.
+  // a counter, which is a region's coordinate on an axis of the batch.
   i64 number = 0;
-  i32 column = 0;
+  i32 column = 0;  // of the table; or the count at which the counter starts again
   Kind kind = kConstant;
 
   bool varies() const { return kind != kConstant; }
@@ -46,10 +46,12 @@ struct Axis {
   std::vector<Fragment> fragments{};  // the other digits, innermost first
   int dim = -1;                       // bind() multiplies stride by this array stride
   int label = kAddedAxis;             // the axis number in messages
+  Value lap{-1};                      // a counter, where the axis wraps
   Anchor anchor = kAnchorArray;
   i64 places =
       0;  // that the addresses run over, unless they count from the array's start
 
+  bool varies() const { return origin.varies() || lap.varies(); }
   bool present() const { return step != 0 || anchor != kAnchorArray; }
   // How far the address index moves for each position of the region.
   i64 pace() const { return anchor == kAnchorArray ? step : 1; }
@@ -66,6 +68,9 @@ struct Axis {
 // Joins digits that are one in memory. `digits` is outermost first.
 Axis axis_of(const std::vector<Fragment>& digits);
 
+// Keeps the bounds of `axis` and takes the addresses of `place`.
+void redirect(Axis& axis, const Axis& place, Anchor anchor);
+
 struct Pair {
   Value size{1};
   Axis src{};
@@ -76,9 +81,7 @@ struct Pair {
   // after the stage was measured.
   i64 room = kMaxInt;
 
-  bool varies() const {
-    return size.varies() || src.origin.varies() || dst.origin.varies();
-  }
+  bool varies() const { return size.varies() || src.varies() || dst.varies(); }
   // The most granules that any region can keep.
   i64 bound() const;
 };
@@ -96,9 +99,18 @@ struct Copy {
   std::vector<Pair> pairs;
   Side src;
   Side dst;
+  // The regions' shape: vmap levels, the caller's regions, and laps. They are numbered
+  // in row-major order. Counters and tables have a stride on each of these axes.
+  std::vector<i64> batch;
   i64 regions = 1;
-  i64 batch = -1;  // regions in each vmap item; -1 in the single forms
+  int listed = -1;  // the axis of the caller's regions; -1 in the single forms
   bool reshape = false;
+
+  // A region's coordinate on an axis of the batch, or 0 where it is `shared`.
+  Value counter(int axis, bool shared = false) const {
+    return {capped_product(std::span(batch).subspan(axis + 1)),
+            shared ? 1 : i32(batch[axis]), Value::kCounter};
+  }
 };
 
 // Replaces the array axis numbers of one side with that array's strides.
@@ -113,9 +125,6 @@ Copy whole_copy(const Dims& shape, const Dims& src_strides, const Dims& dst_stri
 
 // The most elements that one region can hold.
 i64 region_bound(const Copy& copy);
-
-// The elements of a destination region with host sizes, before clipping.
-i64 asked_elements(const Copy& copy);
 
 // Whether anything differs between regions or is unknown to the host.
 bool varies(const Copy& copy);

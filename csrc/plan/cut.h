@@ -1,5 +1,8 @@
 // The bounds rule for one axis of one region. Every device runs this text, so it is
 // written in the subset that gpu/kernels/README.md describes. Hosts include basics.h.
+//
+// A cut is one run of positions. Where an axis wraps, it falls into a piece for each
+// lap that the region makes, and the laps are an axis of the batch (copy.h).
 
 // A 64-bit integer of either sign, so that uint64 values stay exact.
 struct Number {
@@ -12,6 +15,7 @@ struct Edge {
   Number origin;
   i64 step;
   i64 extent;
+  i64 lap = -1;  // where the axis wraps
 };
 
 // The positions k in [first, first + count) of a region.
@@ -45,8 +49,19 @@ TC_FN bool is_negative(Number n) {
   return !n.is_unsigned && n.bits < 0;
 }
 
-TC_FN bool is_multiple(Number n, i64 granule) {
-  return (is_negative(n) ? u64(0) - u64(n.bits) : u64(n.bits)) % u64(granule) == 0;
+TC_FN i64 modulo(Number n, i64 divisor) {
+  return is_negative(n) ? divisor - 1 - i64(~u64(n.bits) % u64(divisor))
+                        : i64(u64(n.bits) % u64(divisor));
+}
+
+// Moves a wrapping region so that its piece of that lap lies over the axis.
+TC_FN Edge on_lap(Edge edge) {
+  if (edge.lap >= 0 && edge.extent > 0) {
+    edge.origin.bits = modulo(edge.origin, edge.extent) -
+                       (edge.step > 0 ? edge.lap : -edge.lap) * edge.extent;
+    edge.origin.is_unsigned = false;
+  }
+  return edge;
 }
 
 // The k in [0, size) for which 0 <= origin + k * step < extent. Distances are
@@ -82,16 +97,28 @@ TC_FN Span inside(Edge edge, i64 size) {
   return span;
 }
 
-// An empty region fits from 0 to the end of the axis, and going backwards at -1 too.
-TC_FN bool fits(Edge edge, i64 size, Span span) {
-  if (edge.step == 0) {
+// The origins at which a whole region fits. An empty one does from 0 to the end of the
+// axis, and going backwards at -1 too.
+TC_FN Span fitting_origins(i64 step, i64 extent, i64 size) {
+  Span span = {0, 0};
+  u64 pace = step > 0 ? u64(step) : u64(0) - u64(step);
+  if (size == 0) {
+    span.first = step < 0 ? -1 : 0;
+    span.count = extent + 1 - span.first;
+  } else if (size <= extent && (pace == 1 || u64(size - 1) <= u64(extent - 1) / pace)) {
+    span.count = extent - i64(u64(size - 1) * pace);
+    span.first = step < 0 ? extent - span.count : 0;
+  }
+  return span;
+}
+
+TC_FN bool fits(Edge edge, i64 size) {
+  if (edge.step == 0 || (edge.lap >= 0 && edge.extent > 0)) {
     return true;
   }
-  if (size == 0) {
-    return is_negative(edge.origin) ? edge.step < 0 && edge.origin.bits == -1
-                                    : u64(edge.origin.bits) <= u64(edge.extent);
-  }
-  return span.count == size;
+  Span origins = fitting_origins(edge.step, edge.extent, size);
+  return (edge.origin.bits >= 0 || !edge.origin.is_unsigned) &&
+         u64(edge.origin.bits) - u64(origins.first) < u64(origins.count);
 }
 
 TC_FN i64 index_at(Edge edge, i64 k) {
@@ -103,17 +130,19 @@ TC_FN Cut cut_axis(Edge src, Edge dst, Number wanted, i64 granule, bool clip) {
   Cut cut = {{0, 0}, 0, 0, kFits};
   bool negative = is_negative(wanted);
   i64 size = negative ? 0 : wanted.bits < 0 ? i64(~u64(0) >> 1) : wanted.bits;
+  src = on_lap(src);
+  dst = on_lap(dst);
   Span a = inside(src, size);
   Span b = inside(dst, size);
-  if (granule > 1 && !is_multiple(src.origin, granule)) {
+  if (granule > 1 && modulo(src.origin, granule) != 0) {
     cut.verdict = kSrcMisaligned;
-  } else if (granule > 1 && !is_multiple(dst.origin, granule)) {
+  } else if (granule > 1 && modulo(dst.origin, granule) != 0) {
     cut.verdict = kDstMisaligned;
-  } else if (granule > 1 && !negative && !is_multiple(wanted, granule)) {
+  } else if (granule > 1 && !negative && modulo(wanted, granule) != 0) {
     cut.verdict = kSizeMisaligned;
-  } else if (!clip && ((negative && src.step != 0) || !fits(src, size, a))) {
+  } else if (!clip && ((negative && src.step != 0) || !fits(src, size))) {
     cut.verdict = kSrcOutside;
-  } else if (!clip && (negative || !fits(dst, size, b))) {
+  } else if (!clip && (negative || !fits(dst, size))) {
     cut.verdict = kDstOutside;
   }
   i64 first = a.first > b.first ? a.first : b.first;

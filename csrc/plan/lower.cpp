@@ -266,7 +266,8 @@ Motion motion_of(const Copy& copy) {
     const Pair& pair = copy.pairs[p];
     if (pair.varies()) {
       motion.moving.push_back(p);
-      if (pair.size.varies() || (pair.clip && pair.size.number > pair.granule)) {
+      const bool may_cut = pair.clip || pair.src.lap.varies() || pair.dst.lap.varies();
+      if (pair.size.varies() || (may_cut && pair.size.number > pair.granule)) {
         motion.resized.push_back(p);
       }
     }

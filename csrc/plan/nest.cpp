@@ -11,6 +11,10 @@ i64 Nest::element_count() const {
 }
 
 void simplify(Nest& nest) {
+  constexpr std::pair<i64 Nest::*, i64 Loop::*> kOperands[] = {
+      {&Nest::src_offset, &Loop::src_stride},
+      {&Nest::dst_offset, &Loop::dst_stride},
+      {&Nest::scale_offset, &Loop::scale_stride}};
   Loops& loops = nest.loops;
   int kept = 0;
   bool reduces = false;
@@ -19,10 +23,10 @@ void simplify(Nest& nest) {
       continue;
     }
     if (loop.fixed() && loop.dst_stride < 0) {
-      nest.src_offset += (loop.extent - 1) * loop.src_stride;
-      nest.dst_offset += (loop.extent - 1) * loop.dst_stride;
-      loop.src_stride = -loop.src_stride;
-      loop.dst_stride = -loop.dst_stride;
+      for (auto [offset, stride] : kOperands) {
+        nest.*offset += (loop.extent - 1) * loop.*stride;
+        loop.*stride *= -1;
+      }
     }
     reduces |= loop.dst_stride == 0;
     loops[kept++] = loop;
@@ -41,10 +45,15 @@ void simplify(Nest& nest) {
 
   for (int i = kept - 1; i > 0; --i) {
     Loop &outer = loops[i - 1], inner = loops[i];
-    if (inner.fixed() && outer.src_stride == inner.extent * inner.src_stride &&
-        outer.dst_stride == inner.extent * inner.dst_stride) {
-      outer = {outer.extent * inner.extent, inner.src_stride, inner.dst_stride,
-               outer.variable, outer.fixed() ? 1 : outer.unit * inner.extent};
+    if (inner.fixed() && std::ranges::all_of(kOperands, [&](auto operand) {
+          return outer.*operand.second == inner.extent * inner.*operand.second;
+        })) {
+      outer = {outer.extent * inner.extent,
+               inner.src_stride,
+               inner.dst_stride,
+               outer.variable,
+               outer.fixed() ? 1 : outer.unit * inner.extent,
+               inner.scale_stride};
       loops.erase(i);
     }
   }

@@ -9,6 +9,7 @@
 
 #include <array>
 #include <numeric>
+#include <utility>
 
 #include "plan/lower.h"
 
@@ -23,7 +24,7 @@ Reach indices_of(const Pair& pair, const Axis& axis) {
   if (axis.anchor != kAnchorArray) {
     return {0, axis.places - 1};
   }
-  if (axis.origin.varies() || pair.size.varies()) {
+  if (axis.varies() || pair.size.varies()) {
     return {0, axis.extent / pair.granule - 1};
   }
   Edge edge{{axis.origin.number, false}, axis.step, axis.extent};
@@ -41,7 +42,7 @@ bool provably_apart(const Step& step, bool same_axes) {
   for (const Pair& a : copy.pairs) {
     for (const Pair& b : copy.pairs) {
       if (!same_axes || a.src.label < 0 || a.src.label != b.dst.label ||
-          a.src.origin.varies() || b.dst.origin.varies()) {
+          a.src.varies() || b.dst.varies()) {
         continue;
       }
       Reach read = indices_of(a, a.src), written = indices_of(b, b.dst);
@@ -68,7 +69,7 @@ bool provably_apart(const Step& step, bool same_axes) {
 
 bool can_slide(const Step& step, Survey& survey) {
   const Copy& copy = step.copy;
-  if (copy.regions != 1 || step.op != Op::kAssign || copy.src.type != copy.dst.type) {
+  if (copy.regions != 1 || step.combine != kAssign || copy.src.type != copy.dst.type) {
     return false;
   }
   Placer placer(copy, survey.tables());
@@ -143,16 +144,19 @@ Reach reach_of(const Copy& copy, Axis Pair::* side) {
   return reach;
 }
 
-void separate_sides(Step& step, bool same_axes, const Task& task, Job& job) {
+void separate_sides(Step& step, bool same_axes, Survey* survey, Job& job) {
   const Copy& copy = step.copy;
   const Type type = copy.src.type;
   const i64 most = capped_product(region_bound(copy), copy.regions);
-  Survey* survey = task.survey;
+
   if (most == 0 || provably_apart(step, same_axes) ||
       (survey && same_axes && varies(copy) &&
        most >= kWorthTestingBytes / size_of(type) &&
-       !survey->reads_meet_writes(copy)) ||
-      (step.slides = survey && can_slide(step, *survey))) {
+       !job.tested("do reads meet writes?", survey->reads_meet_writes(copy)))) {
+    return;
+  }
+  if (survey && can_slide(step, *survey)) {
+    step.order = Order::kSliding;
     return;
   }
 
@@ -173,16 +177,17 @@ void separate_sides(Step& step, bool same_axes, const Task& task, Job& job) {
     }
   }
 
-  const Memory temporary{task.buffer_count + int(job.temporary_bytes.size())};
-  // A stage would hide which regions of a kAddLast hold the same element.
+  // A stage would hide which regions of a kLastOnly hold the same element.
   if (auto [low, high] = reach_of(copy, &Pair::src);
-      high - low < elements || step.op == Op::kAddLast) {
+      high - low < elements || step.order == Order::kLastOnly) {
     elements = high - low + 1;
+    const Memory temporary = job.temporary(elements * size_of(type));
     const Dims unit = to_dims(std::array{1});
     job.steps.push_back({whole_copy(to_dims(std::array{elements}), unit, unit, type),
                          step.src, temporary});
     job.steps.back().copy.src.offset = low;
     step.copy.src.offset -= low;
+    step.src = temporary;
   } else {
     if (room.starts) {
       job.stage_slots = std::move(room.starts);
@@ -192,11 +197,11 @@ void separate_sides(Step& step, bool same_axes, const Task& task, Job& job) {
     }
     bind(staged.gather, &Pair::dst, strides);
     bind(staged.scatter, &Pair::src, strides);
-    job.steps.push_back({std::move(staged.gather), step.src, temporary});
+    const Memory stage = job.temporary(capped_product(elements, size_of(type)));
+    job.steps.push_back(
+        {std::move(staged.gather), std::exchange(step.src, stage), stage});
     step.copy = std::move(staged.scatter);
   }
-  step.src = temporary;
-  job.temporary_bytes.push_back(capped_product(elements, size_of(type)));
 }
 
 }  // namespace tcopy

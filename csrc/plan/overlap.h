@@ -1,7 +1,7 @@
 // Copies within one buffer, whose reads must see the values from before the copy.
 #pragma once
 
-#include "plan/job.h"
+#include "plan/task.h"
 
 namespace tcopy {
 
@@ -14,6 +14,6 @@ Reach reach_of(const Copy& copy, Axis Pair::* side);
 
 // Makes `step` safe to run, and adds to the job what must come before it. With
 // `same_axes`, equal labels on the two sides are one axis of one array.
-void separate_sides(Step& step, bool same_axes, const Task& task, Job& job);
+void separate_sides(Step& step, bool same_axes, Survey* survey, Job& job);
 
 }  // namespace tcopy

@@ -5,16 +5,18 @@
 namespace tcopy {
 namespace {
 
-[[gnu::always_inline]] inline Number read(Value value, i64 extent, i64 region,
-                                          Tables tables) {
+[[gnu::always_inline]] inline Number read(Value value, i64 region, Tables tables) {
   if (value.kind == Value::kConstant) {
     return {value.number, false};
   }
   if (value.kind == Value::kTable) {
     return tables[value.number].at(region, value.column);
   }
-  i64 turn = value.number == 1 ? region : region / value.number;
-  return {turn < extent ? turn : extent == 1 ? 0 : turn % extent, false};
+  const i64 turn = value.number == 1 ? region : region / value.number;
+  return {turn < value.column ? turn
+          : value.column == 1 ? 0
+                              : turn % value.column,
+          false};
 }
 
 Fault fault_of(i64 region, int pair, Verdict verdict, Edge src, Edge dst, Number size) {
@@ -33,6 +35,16 @@ std::string region_text(Number origin, Number size, i64 step) {
 
 }  // namespace
 
+Table table_of(const Copy& copy, const Dims& shape, const Dims& strides, Type type,
+               bool has_columns) {
+  std::vector<Fragment> axes;
+  for (int d = 0; d < std::ssize(copy.batch); ++d) {
+    axes.push_back({copy.batch[d],
+                    d < shape.size() - has_columns && shape[d] != 1 ? strides[d] : 0});
+  }
+  return {nullptr, type, axis_of(axes), has_columns ? strides.back() : 0};
+}
+
 Error describe(const Copy& copy, const Fault& fault) {
   const Pair& pair = copy.pairs[fault.pair];
   bool on_src = names_src(fault.verdict) ||
@@ -44,8 +56,8 @@ Error describe(const Copy& copy, const Fault& fault) {
     return {message + "The two sides of an nvfp4 copy must share one global scale.",
             Error::kInvalid};
   }
-  if (copy.batch > 0) {
-    message += text("Region ", fault.region % copy.batch, ": ");
+  if (copy.listed >= 0) {
+    message += text("Region ", read(copy.counter(copy.listed), fault.region, {}), ": ");
   }
   if (fault.verdict == kSrcOutside || fault.verdict == kDstOutside) {
     return {message +
@@ -95,11 +107,11 @@ Placer::Placer(const Copy& copy, Tables tables) : copy_(copy), tables_(tables) {
 Placer::Outcome Placer::cut(int p, i64 region) {
   const Pair& pair = copy_.pairs[p];
   auto edge = [&](const Axis& axis) {
-    return Edge{read(axis.origin, axis.extent, region, tables_), axis.step,
-                axis.extent};
+    return Edge{read(axis.origin, region, tables_), axis.step, axis.extent,
+                read(axis.lap, region, {}).bits};
   };
   Edge src = edge(pair.src), dst = edge(pair.dst);
-  Number size = read(pair.size, 0, region, tables_);
+  Number size = read(pair.size, region, tables_);
   Cut cut = cut_axis(src, dst, size, pair.granule, pair.clip);
   if (cut.verdict != kFits) {
     fault_ = fault_of(region, p, cut.verdict, src, dst, size);
@@ -121,7 +133,8 @@ void check_host_bounds(const Copy& copy) {
       i64 entry = axis.step < 0 ? std::max<i64>(axis.extent - 1, 0) : 0;
       return Edge{{axis.origin.varies() ? entry : axis.origin.number, false},
                   axis.step,
-                  axis.extent};
+                  axis.extent,
+                  axis.lap.varies() ? 0 : -1};
     };
     Edge src = best(pair.src), dst = best(pair.dst);
     Number size{pair.size.varies() ? 0 : pair.size.number, false};

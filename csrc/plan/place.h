@@ -51,6 +51,11 @@ struct Table {
 
 using Tables = std::span<const Table>;
 
+// An array of origins or sizes as a table, without its data. Its leading axes are the
+// batch's, and broadcast.
+Table table_of(const Copy& copy, const Dims& shape, const Dims& strides, Type type,
+               bool has_columns);
+
 // A region that broke a rule on one pair.
 struct Fault {
   i64 region;
@@ -61,11 +66,8 @@ struct Fault {
 };
 
 struct Error {
-  enum Kind {
-    kOutOfBounds,
-    kInvalid,
-    kFailure
-  };  // IndexError, ValueError, RuntimeError
+  // IndexError, ValueError, RuntimeError
+  enum Kind { kOutOfBounds, kInvalid, kFailure };
   std::string message;
   Kind kind;
 };

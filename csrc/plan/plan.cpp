@@ -1,9 +1,45 @@
 #include "plan/plan.h"
 
+#include <utility>
+
 #include "plan/message.h"
 #include "plan/place.h"
+#include "plan/resolve.h"
 
 namespace tcopy {
+namespace {
+
+Copy placed(Copy copy, const Operation& operation, Role from, Role to) {
+  for (const auto& [role, label, value] : operation.origins) {
+    for (Pair& pair : copy.pairs) {
+      Axis& axis = role == from ? pair.src : pair.dst;
+      axis.origin = (role == from || role == to) && axis.label == label ? Value{value}
+                                                                        : axis.origin;
+    }
+  }
+  return copy;
+}
+
+// A default size follows from its origin, and so does the extent of a view without one.
+Operation take_origins(Request& request) {
+  Operation operation;
+  const bool has_extents =
+      request.dst.view.has_extent() && request.src.view.has_extent();
+  for (Role role : {kDst, kSrc}) {
+    std::vector<AxisRequest>& axes = (role == kDst ? request.dst : request.src).axes;
+    for (int i = 0; has_extents && i < std::ssize(axes) && operation.origins.size() < 8;
+         ++i) {
+      if (auto& origin = axes[i].origin;
+          origin && !origin->varies() &&
+          (axes[i].size || (role == kDst && !request.fill))) {
+        operation.origins.push_back({role, i, std::exchange(origin->number, 0)});
+      }
+    }
+  }
+  return operation;
+}
+
+}  // namespace
 
 Shaped Plan::result() const {
   Shaped result = shapes.arrays[route.to];
@@ -11,23 +47,51 @@ Shaped Plan::result() const {
   return result;
 }
 
-Plan make_plan(std::shared_ptr<const Request> request, Route route, Shapes shapes) {
-  const char* function = request->function;
-  const Role from = route.from, to = route.to;
-  Shaped& stage = shapes.arrays[kStage];
-  if (to == kStage) {
-    stage.shape = {};
+Copy Operation::copy() const {
+  return placed(plan->copy, *this, plan->route.from, plan->route.to);
+}
+
+Operation plan_call(Request request, const Route& route, const Shapes& shapes) {
+  thread_local std::array<std::shared_ptr<const Plan>, 16> recent;
+  thread_local size_t count = 0;
+  Operation operation = take_origins(request);
+  for (const auto& plan : recent) {
+    if (plan &&
+        std::equal(&shapes.arrays[kDst], &shapes.arrays[kStage],
+                   &plan->shapes.arrays[kDst]) &&
+        plan->shapes.arrays[kStage].type == shapes.arrays[kStage].type &&
+        plan->shapes.tables == shapes.tables && plan->request == request &&
+        plan->route == route) {
+      operation.plan = plan;
+      check_host_bounds(operation.copy());
+      return operation;
+    }
   }
-  auto [copy, levels] = resolve(*request, shapes);
+  operation = replanned(operation, std::move(request), route, shapes);
+  recent[count++ % recent.size()] = operation.plan;
+  return operation;
+}
+
+Operation replanned(Operation operation, Request request, Route route, Shapes shapes) {
+  const char* function = request.function;
+  const Role from = route.from, to = route.to;
+  const auto plan = std::make_shared<Plan>(
+      Plan{std::move(request), std::move(route), std::move(shapes)});
+  Shaped& stage = plan->shapes.arrays[kStage];
+  stage.shape = to == kStage ? Dims() : stage.shape;
+  Copy& copy = plan->copy;
+  copy =
+      placed(resolve(plan->request, plan->shapes, plan->levels), operation, kSrc, kDst);
   check_host_bounds(copy);
 
   if (from == kStage || to == kStage) {
-    Staged staged = stage_regions(*request, copy, stage.type, route.staging);
+    Staged staged = stage_regions(plan->request, copy, stage.type, plan->route.staging);
     copy = std::move(from == kSrc || to == kSrc ? staged.gather : staged.scatter);
     if (to == kStage) {
       stage.shape = staged.shape;
-    } else if (!std::equal(stage.shape.begin() + levels.size(), stage.shape.end(),
-                           staged.shape.begin() + levels.size(), staged.shape.end())) {
+    } else if (!std::ranges::equal(
+                   std::span(stage.shape).subspan(plan->levels.size()),
+                   std::span(staged.shape).subspan(plan->levels.size()))) {
       refuse(function, "transform must be elementwise, but it turned shape ",
              staged.shape, " into ", stage.shape, ".");
     }
@@ -35,21 +99,28 @@ Plan make_plan(std::shared_ptr<const Request> request, Route route, Shapes shape
   if (to == kSrc || from == kDst) {
     copy = swapped(std::move(copy));
   }
-  Plan plan{std::move(request), std::move(route), std::move(shapes), std::move(copy),
-            levels};
-  const Dims shape = plan.result().shape;
+  const Dims shape = plan->result().shape;
   if (std::ranges::any_of(shape, [](i64 size) { return size > kMaxInt32; }) ||
       capped_product(shape) > kMaxInt / 16) {
     refuse(function, "A result of shape ", shape,
            " is too large: an axis holds at most ", kMaxInt32, " elements.");
   }
-  return plan;
+  operation.plan = plan;
+  return operation;
 }
 
-Plan transposed(Plan plan) {
-  std::swap(plan.route.from, plan.route.to);
-  plan.copy = swapped(std::move(plan.copy));
-  return plan;
+Operation transposed(Operation operation) {
+  const auto plan = std::make_shared<Plan>(*operation.plan);
+  plan->shapes.arrays[plan->route.to] = plan->result();  // a cotangent has every level
+  std::swap(plan->route.from, plan->route.to);
+  plan->copy = swapped(std::move(plan->copy));
+  return {.plan = plan,
+          .origins = operation.origins,
+          .combine = operation.last_only ? kAssign : kAdd,
+          .last_only = operation.combine == kAssign,
+          .fill = 0,
+          .widens = true,  // a half type stops counting after a few hundred terms
+          .checked = operation.checked};
 }
 
 }  // namespace tcopy

@@ -18,21 +18,52 @@ struct Route {
   bool operator==(const Route&) const = default;
 };
 
-// A request along a route, for particular shapes.
+// A request along a route, checked for particular shapes.
 struct Plan {
-  std::shared_ptr<const Request> request;
+  Request request;
   Route route;
   Shapes shapes;
-  Copy copy;
-  Dims levels;
+  Copy copy{};
+  Dims levels{};
 
   Shaped result() const;
 };
 
-// Raises for all that the shapes and the host values show to be wrong. A stage that is
-// written gets its shape here.
-Plan make_plan(std::shared_ptr<const Request> request, Route route, Shapes shapes);
+// An origin that nothing else in a plan depends on.
+struct HostOrigin {
+  Role role;
+  int axis;
+  i64 value;
+  bool operator==(const HostOrigin&) const = default;
+};
 
-Plan transposed(Plan plan);
+// A plan, which calls that differ in their host origins share, and what to do with it.
+struct Operation {
+  std::shared_ptr<const Plan> plan{};
+  Inline<HostOrigin, 8> origins{};
+  Combine combine = kAssign;
+  // A source element counts only for the last region that holds it. This is the
+  // transpose of kAssign, where the last region wins.
+  bool last_only = false;
+  std::optional<u64>
+      constant{};  // the bits of a result element, in place of the source
+  std::optional<u64>
+      fill{};  // and those that the result starts as, in place of the target
+  bool inplace = false;
+  bool widens = false;   // sums in a half type are taken in float32
+  bool checked = false;  // the tables are constants, and were checked at the call
+
+  Copy copy() const;
+  bool operator==(const Operation&) const = default;
+};
+
+// These raise for all that the shapes and the host values show to be wrong. A stage
+// that is written gets its shape from the plan.
+Operation plan_call(Request request, const Route& route, const Shapes& shapes);
+Operation replanned(Operation operation, Request request, Route route, Shapes shapes);
+
+// Law: <operation(x), y> == <x, transposed(operation)(y)>, for a result that starts as
+// zeros.
+Operation transposed(Operation operation);
 
 }  // namespace tcopy

@@ -16,6 +16,7 @@ struct AxisRequest {
   std::optional<Value> size{};
   i64 step = 1;
   bool named = false;  // a key of an origin dict
+  bool wraps = false;
   bool operator==(const AxisRequest&) const = default;
 };
 
@@ -55,13 +56,5 @@ struct Shapes {
   std::vector<Shaped> tables{};
   bool operator==(const Shapes&) const = default;
 };
-
-struct Resolved {
-  Copy copy;  // in a read, without a destination
-  Dims levels;
-};
-
-// Applies the defaults and pairs the axes. Bounds are left to check_host_bounds().
-Resolved resolve(const Request& request, const Shapes& shapes);
 
 }  // namespace tcopy

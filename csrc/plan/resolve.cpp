@@ -1,11 +1,11 @@
 // From a Request to a Copy, in four steps: count the regions, settle each side's
-// origins and sizes, pair the two sides' axes, and put the counters of vmap levels and
-// stacks in front.
+// origins and sizes, shape the batch, and pair the two sides' axes.
+
+#include "plan/resolve.h"
 
 #include <utility>
 
 #include "plan/message.h"
-#include "plan/request.h"
 
 namespace tcopy {
 namespace {
@@ -28,15 +28,16 @@ struct Region {
 
 class Resolver {
  public:
-  Resolver(const Request& request, const Shapes& shapes)
+  Resolver(const Request& request, const Shapes& shapes, Dims& levels)
       : request_(request),
         function_(request.function),
         stage_(shapes.arrays[kStage]),
         tables_(shapes.tables),
         dst_{"dst", request.dst, shapes.arrays[kDst]},
-        src_{"src", request.src, shapes.arrays[kSrc]} {}
+        src_{"src", request.src, shapes.arrays[kSrc]},
+        levels_(levels) {}
 
-  Resolved run() {
+  Copy run() {
     find_levels();
     open(src_, request_.stack);
     if (!request_.read) {
@@ -54,20 +55,17 @@ class Resolver {
                ", share an element. A destination must not overlap itself.");
       }
     }
-    copy().function = function_;
-    copy().src = src_.layout.side;
-    copy().dst = dst_.layout.side;
-    copy().pairs.reserve(std::max(src_.rank(), dst_.rank()) + 1);
-    add_counters();
+    copy_.function = function_;
+    copy_.src = src_.layout.side;
+    copy_.dst = dst_.layout.side;
+    copy_.pairs.reserve(std::max(src_.rank(), dst_.rank()) + 1);
+    add_batch();
     pair_axes();
     add_width_and_guard();
-    return std::move(result_);
+    return std::move(copy_);
   }
 
  private:
-  Copy& copy() { return result_.copy; }
-  const Copy& copy() const { return result_.copy; }
-
   void find_levels() {
     for (int level = 0; level < request_.levels; ++level) {
       i64 size = 1;
@@ -82,7 +80,7 @@ class Resolver {
       meet(dst_.array);
       meet(stage_);
       std::ranges::for_each(tables_, meet);
-      result_.levels.push_back(size);
+      levels_.push_back(size);
     }
   }
 
@@ -153,9 +151,7 @@ class Resolver {
       }
       n = n < 0 ? items : n;
     }
-    if (request_.batch) {
-      copy().regions = copy().batch = n < 0 ? 1 : n;
-    }
+    count_ = n < 0 ? 1 : n;
   }
 
   // The source axis whose size destination axis j takes by default, or -1.
@@ -254,7 +250,7 @@ class Resolver {
              shape_text(dst_),
              " that starts in row 0 of dst. To write src[i] to dst[i], pass "
              "dst_origin={0: range(",
-             copy().batch, "), ", named,
+             count_, "), ", named,
              ": offsets}. To write these regions, add dst_shape={", named, ": 1}.");
     }
   }
@@ -271,7 +267,7 @@ class Resolver {
     bool stack = region.axes.size() < region.layout.axes.size();
     Dims needed;
     if (stack) {
-      needed.push_back(copy().batch);
+      needed.push_back(count_);
     }
     for (int i = 0; i < region.rank(); ++i) {
       const Axis& axis = region.axes[i];
@@ -291,40 +287,54 @@ class Resolver {
     set_origins(region);
   }
 
-  // A vmap level is an ordinary axis where there is one host region, and otherwise
-  // multiplies the regions.
-  void add_counters() {
-    bool counted = request_.batch || !tables_.empty();
-    const Dims& levels = result_.levels;
-    i64 per_item = copy().regions;
-    for (int d = 0; d < levels.size(); ++d) {
-      Axis axis{.step = 1, .extent = levels[d], .stride = 1, .dim = d};
-      if (counted) {
-        i64 inner = capped_product(std::span(levels.begin() + d + 1, levels.end()));
-        axis.origin = {.number = capped_product(inner, per_item),
-                       .kind = Value::kCounter};
-        copy().regions = capped_product(copy().regions, levels[d]);
+  // A vmap level is an ordinary axis where there is one host region, and otherwise an
+  // axis of the batch.
+  void add_batch() {
+    std::vector<i64>& batch = copy_.batch;
+    std::vector<Axis*> wrapping;
+    for (Region* region : {&src_, &dst_}) {
+      for (int i = 0; i < region->rank(); ++i) {
+        if (Axis& axis = region->axes[i]; region->given(i).wraps && axis.extent > 0) {
+          const i64 size =
+              region->sizes[i].varies() ? kMaxInt : region->sizes[i].number;
+          const i64 reach =
+              capped_product(std::max<i64>(size - 1, 0), std::abs(axis.step));
+          batch.push_back(capped_sum(ceil_div(reach, axis.extent), 1));
+          wrapping.push_back(&axis);
+        }
       }
-      copy().pairs.push_back({.size = {counted ? 1 : levels[d]},
-                              .src = axis,
-                              .dst = request_.read ? Axis{} : axis});
     }
-    if (copy().regions > kMaxInt32) {
-      refuse(function_, "There are ", copy().regions,
+    if (request_.batch) {
+      batch.insert(batch.begin(), count_);
+      copy_.listed = levels_.size();
+    }
+    const bool counted = !batch.empty() || !tables_.empty();
+    batch.insert(batch.begin(), levels_.begin(),
+                 counted ? levels_.end() : levels_.begin());
+    if ((copy_.regions = capped_product(batch)) > kMaxInt32) {
+      refuse(function_, "There are ", copy_.regions,
              " regions, but one operation takes ", kMaxInt32, " at most.");
+    }
+    for (size_t i = 0; i < wrapping.size(); ++i) {
+      wrapping[i]->lap = copy_.counter(batch.size() - wrapping.size() + i);
+    }
+    for (int d = 0; d < levels_.size(); ++d) {
+      const Axis axis{counted ? copy_.counter(d) : Value{}, 1, levels_[d], 1, {}, d};
+      copy_.pairs.push_back(
+          {{counted ? 1 : levels_[d]}, axis, request_.read ? Axis{} : axis});
     }
     if (request_.stack) {
       Axis axis = src_.layout.axes[0];
-      axis.origin = {.number = 1, .kind = Value::kCounter};
+      axis.origin = copy_.counter(copy_.listed, axis.extent == 1);
       axis.step = 1;
       axis.label = kAddedAxis;
-      copy().pairs.push_back({.src = axis});
+      copy_.pairs.push_back({.src = axis});
     }
   }
 
   // Adds the pair of source axis i and destination axis j; -1 is absent.
   void add_pair(int i, int j) {
-    Pair& pair = copy().pairs.emplace_back();
+    Pair& pair = copy_.pairs.emplace_back();
 
     pair.clip = request_.clip;
     if (i >= 0) {
@@ -403,7 +413,7 @@ class Resolver {
       refuse(function_, "bounds=\"clip\" cannot be used with the reshape from ",
              shape_text(src_), " to ", shape_text(dst_), ".");
     }
-    copy().reshape = true;
+    copy_.reshape = true;
     add_unpaired();
   }
 
@@ -448,12 +458,12 @@ class Resolver {
 
   void add_width_and_guard() {
     if (const auto& width = src_.layout.width) {
-      copy().pairs.push_back({.size = {width->extent},
-                              .src = *width,
-                              .dst = dst_.layout.width.value_or(Axis{})});
+      copy_.pairs.push_back({.size = {width->extent},
+                             .src = *width,
+                             .dst = dst_.layout.width.value_or(Axis{})});
     }
     if (request_.guard) {
-      copy().pairs.push_back(
+      copy_.pairs.push_back(
           {.src = {.origin = *request_.guard, .step = 1, .label = kGuardAxis}});
     }
   }
@@ -464,15 +474,17 @@ class Resolver {
   std::span<const Shaped> tables_;
   Region dst_;
   Region src_;
+  Dims& levels_;
   Inline<int, kMaxRank> source_of_;
   bool dst_shape_is_partial_ = false;
-  Resolved result_;
+  i64 count_ = 1;  // of the caller's regions
+  Copy copy_;
 };
 
 }  // namespace
 
-Resolved resolve(const Request& request, const Shapes& shapes) {
-  return Resolver(request, shapes).run();
+Copy resolve(const Request& request, const Shapes& shapes, Dims& levels) {
+  return Resolver(request, shapes, levels).run();
 }
 
 }  // namespace tcopy

@@ -19,20 +19,11 @@ Axis add_axis(Staged& staged, i64 extent) {
 }
 
 // The pair with which both halves find their region's slot.
-void add_slots(Staged& staged, i64 count) {
-  Axis slots = add_axis(staged, count);
-  slots.origin = {.number = 1, .kind = Value::kCounter};
+void add_slots(Staged& staged, Value counter) {
+  Axis slots = add_axis(staged, counter.column);
+  slots.origin = counter;
   staged.gather.pairs.push_back({.dst = slots});
   staged.scatter.pairs.push_back({.src = slots});
-}
-
-// Keeps the bounds of `axis` and takes the addresses of `place`.
-void redirect(Axis& axis, const Axis& place, Anchor anchor) {
-  axis.fragments.clear();
-  axis.stride = place.stride;
-  axis.dim = place.dim;
-  axis.anchor = anchor;
-  axis.places = place.extent;
 }
 
 // A granule's width is no axis of the stage: it folds into the last one.
@@ -58,9 +49,9 @@ Staged stage_regions(const Request& request, const Copy& copy, Type type,
   Staged staged = begin_stage(copy, type);
   for (int p = 0; p <= std::ssize(copy.pairs); ++p) {
     if (p == request.levels && request.batch) {
-      add_slots(staged, !staging.shared ? copy.batch
-                        : request.stack ? copy.pairs[p].src.extent
-                                        : 1);
+      add_slots(staged, staging.shared && request.stack
+                            ? copy.pairs[p].src.origin
+                            : copy.counter(copy.listed, staging.shared));
     }
     if (p == std::ssize(copy.pairs) || !copy.pairs[p].src.present()) {
       continue;
@@ -99,7 +90,7 @@ Staged stage_regions(const Request& request, const Copy& copy, Type type,
 
 Staged stage_kept(const Copy& copy, const Dims& most) {
   Staged staged = begin_stage(copy, copy.src.type);
-  add_slots(staged, copy.regions);
+  add_slots(staged, {1, i32(copy.regions), Value::kCounter});
   for (int p = 0; p < std::ssize(copy.pairs); ++p) {
     Pair pair = copy.pairs[p];
     if (pair.src.present()) {

@@ -112,8 +112,7 @@ StagingChoice choose_staging(const Request& request, const Copy& copy, Tables ta
   if (as_asked.elements <= kSmallElements && !as_asked.moved) {
     return as_asked;
   }
-  measures = measures && (request.clip || is_ragged(copy)) &&
-             std::ranges::all_of(tables, &Table::data);
+  measures = measures && std::ranges::all_of(tables, &Table::data);
   i64 kept = measures ? measure(copy, tables, uses) : 0;
   const StagingChoice choices[] = {layout(request, copy, uses, false, false),
                                    layout(request, copy, uses, false, true),

@@ -18,6 +18,9 @@ enum Type {
   kTypeCount,
 };
 
+// How a converted element meets the one that is already in its place.
+enum Combine { kAssign, kAdd };
+
 TC_FN constexpr int size_of(Type t) {
   return t == kBool || t == kUint8 || t == kInt8                          ? 1
          : t == kUint16 || t == kInt16 || t == kFloat16 || t == kBfloat16 ? 2

@@ -3,7 +3,6 @@
 #include <mlx/utils.h>
 #include <nanobind/stl/string.h>
 
-#include "backends/backend.h"
 #include "plan/message.h"
 
 namespace tcopy {
@@ -50,7 +49,7 @@ bool is_numpy(nb::handle object) {
 
 class Parser {
  public:
-  explicit Parser(Call& call) : call_(call), request_(*call.request) {}
+  explicit Parser(Call& call) : call_(call), request_(call.request) {}
 
   void parse(Argument& argument, nb::handle object) {
     if (object.is_none()) {
@@ -111,15 +110,9 @@ class Parser {
   }
 
  private:
-  template <typename... Parts>
+  template <typename Error = std::invalid_argument, typename... Parts>
   [[noreturn]] void fail(const Argument& argument, const Parts&... parts) const {
-    refuse(request_.function, argument.name(), parts...);
-  }
-
-  [[noreturn]] void fail_type(const Argument& argument,
-                              const std::string& problem) const {
-    throw nb::type_error(
-        text("[", request_.function, "] ", argument.name(), problem).c_str());
+    refuse<Error>(request_.function, argument.name(), parts...);
   }
 
   // Integers beyond 64 bits fit no axis: an error, or under clipping the nearest int64.
@@ -131,19 +124,18 @@ class Parser {
           nb::hasattr(object, "mask") ||
           !(index = nb::steal(PyNumber_Index(object.ptr()))).is_valid()) {
         PyErr_Clear();
-        fail_type(argument,
-                  text(" has the ", what, " ", quoted(object),
-                       ", which is not a host integer.",
-                       nb::isinstance<mx::array>(object) ? " Join arrays with mx.stack."
-                                                         : ""));
+        fail<TypeError>(
+            argument, " has the ", what, " ", quoted(object),
+            ", which is not a host integer.",
+            nb::isinstance<mx::array>(object) ? " Join arrays with mx.stack." : "");
       }
       object = index;
     }
     int overflow;
     i64 value = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
     if (overflow && !request_.clip && argument.part != kStep) {
-      refuse<std::out_of_range>(request_.function, argument.name(), " has the ", what,
-                                " ", quoted(object), ", which does not fit any axis.");
+      fail<std::out_of_range>(argument, " has the ", what, " ", quoted(object),
+                              ", which does not fit any axis.");
     }
     return overflow > 0 ? kMaxInt : overflow < 0 ? -kMaxInt - 1 : value;
   }
@@ -221,19 +213,19 @@ class Parser {
 
   mx::array table_array(const Argument& argument, nb::handle object) const {
     if (argument.part == kStep || (argument.part == kShape && request_.read)) {
-      fail_type(argument,
-                argument.part == kStep
-                    ? " takes host integers, the same for all regions."
-                    : " takes host integers, the same for all regions, because it "
-                      "sets the result's shape. Copy ragged regions with copy_slices.");
+      fail<TypeError>(
+          argument, " takes host integers, the same for all regions",
+          argument.part == kStep
+              ? "."
+              : ", because it "
+                "sets the result's shape. Copy ragged regions with copy_slices.");
     }
     if (is_list(object)) {
       return list_array(argument, object);
     }
     auto refuse_dtype = [&] {
-      const nb::object dtype = object.attr("dtype");
-      fail_type(argument, text(" must hold integers, not ",
-                               nb::str(nb::handle(dtype)).c_str(), "."));
+      fail<TypeError>(argument, " must hold integers, not ",
+                      nb::str(nb::getattr(object, "dtype")).c_str(), ".");
     };
     if (!nb::isinstance<mx::array>(object)) {
       // MLX takes neither negative strides nor a foreign byte order from NumPy.
@@ -264,13 +256,11 @@ class Parser {
     if (length > kMaxInt32) {
       fail(argument, " has an entry with more than ", kMaxInt32, " values.");
     }
-    mx::array array({i32(length)}, mx::int64, nullptr, {});
-    cpu_backend().allocate(array, mx::Stream(0, mx::Device::cpu));
-    array.set_status(mx::array::Status::available);
-    if (length == 0) {
-      return array;
+    mx::array array(mx::allocator::malloc(8 * length), {i32(length)}, mx::int64);
+    if (length > 0 && !array.buffer().ptr()) {
+      throw std::bad_alloc();
     }
-    i64* values = array.data<i64>();
+    i64* values = length > 0 ? array.data<i64>() : nullptr;
     if (PyRange_Check(list.ptr()) && length > 2) {
       const i64 first = integer(argument, list[0]),
                 last = integer(argument, list[length - 1]);
@@ -316,7 +306,7 @@ std::string quoted(nb::handle object) {
 
 void parse_regions(Call& call, const RegionArguments& dst, int dst_rank,
                    const RegionArguments& src, int src_rank) {
-  Request& request = *call.request;
+  Request& request = call.request;
   Parser parser(call);
   auto parse = [&](const char* prefix, Part part, nb::handle object) {
     Argument argument{prefix, part};

@@ -10,6 +10,12 @@ namespace tcopy {
 
 namespace nb = nanobind;
 
+// For refuse().
+struct TypeError : nb::builtin_exception {
+  explicit TypeError(const std::string& message)
+      : builtin_exception(nb::exception_type::type_error, message.c_str()) {}
+};
+
 // An object's repr, cut short if it is long.
 std::string quoted(nb::handle object);
 

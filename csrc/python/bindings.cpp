@@ -8,12 +8,11 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
-#include "backends/tables.h"
 #include "cpu/kernels/isa.h"
 #include "cpu/system/threads.h"
-#include "gpu/launch.h"
+#include "gpu/script.h"
 #include "ops/primitive.h"
-#include "plan/message.h"
+
 #include "python/arguments.h"
 #include "python/raising.h"
 
@@ -22,7 +21,7 @@ namespace {
 
 Call begin_call(bool read, bool batch, nb::handle bounds) {
   Call call;
-  Request& request = *call.request;
+  Request& request = call.request;
   request.function = read    ? (batch ? "read_slices" : "read_slice")
                      : batch ? "copy_slices"
                              : "copy_slice";
@@ -74,8 +73,7 @@ nb::object each_plane(Call call, nb::handle operand, Operation operation) {
   }
   nb::list results;
   for (size_t i = 0; i < nb::len(operand); ++i) {
-    results.append(
-        operation({std::make_shared<Request>(*call.request), call.tables}, i));
+    results.append(operation(call, i));
   }
   return nb::tuple(results);
 }
@@ -83,14 +81,12 @@ nb::object each_plane(Call call, nb::handle operand, Operation operation) {
 mx::Stream stream_of(nb::handle stream) {
   mx::StreamOrDevice place;
   if (!stream.is_none() && !nb::try_cast(stream, place)) {
-    throw nb::type_error(
-        text("[mlx_tcopy] stream must be an mx.Stream or an mx.Device, not ",
-             nb::repr(stream).c_str(), ".")
-            .c_str());
+    refuse<TypeError>("mlx_tcopy", "stream must be an mx.Stream or an mx.Device, not ",
+                      quoted(stream), ".");
   }
   const mx::Stream found = mx::to_stream(place);
   if (backend_of(found).is_gpu()) {
-    raise_earlier_now();
+    raise_earlier();
   }
   return found;
 }
@@ -100,9 +96,8 @@ Transform transform_of(const char* function, nb::handle transform) {
     return nullptr;
   }
   if (!PyCallable_Check(transform.ptr())) {
-    throw nb::type_error(text("[", function, "] transform must be a function, not ",
-                              nb::inst_name(transform).c_str(), ".")
-                             .c_str());
+    refuse<TypeError>(function, "transform must be a function, not ",
+                      nb::inst_name(transform).c_str(), ".");
   }
   return [transform, function](const mx::array& region, bool resized) {
     nb::object result;
@@ -116,17 +111,13 @@ Transform transform_of(const char* function, nb::handle transform) {
           text("[", function, "] transform failed on an input of shape ",
                to_dims(region.shape()),
                ". That is not the regions' shape where their sizes are arrays, or far "
-               "larger "
-               "than what is kept. An array that varies by position must fit it; or "
-               "apply the "
-               "function to src before the copy.");
+               "larger than what is kept. An array that varies by position must fit "
+               "it; or apply the function to src before the copy.");
       nb::raise_from(error, PyExc_ValueError, "%s", message.c_str());
     }
     if (!nb::isinstance<mx::array>(result)) {
-      throw nb::type_error(text("[", function,
-                                "] transform must return an mx.array, not ",
-                                nb::inst_name(result).c_str(), ".")
-                               .c_str());
+      refuse<TypeError>(function, "transform must return an mx.array, not ",
+                        nb::inst_name(result).c_str(), ".");
     }
     return nb::cast<mx::array>(result);
   };
@@ -136,9 +127,8 @@ bool flag(const char* function, const char* name, nb::handle value) {
   // NumPy's bool is named "numpy.bool" or "numpy.bool_".
   if (!PyBool_Check(value.ptr()) &&
       !std::string_view(Py_TYPE(value.ptr())->tp_name).starts_with("numpy.bool")) {
-    throw nb::type_error(text("[", function, "] ", name, " must be True or False, not ",
-                              quoted(value), ".")
-                             .c_str());
+    refuse<TypeError>(function, name, " must be True or False, not ", quoted(value),
+                      ".");
   }
   return bool(nb::bool_(value));
 }
@@ -149,7 +139,7 @@ nb::object copy(bool batch, nb::handle dst, nb::handle src, nb::handle guard,
                 nb::handle transform, nb::handle accumulate, nb::handle bounds,
                 nb::handle inplace, nb::handle stream) {
   Call call = begin_call(false, batch, bounds);
-  Request& request = *call.request;
+  Request& request = call.request;
   const char* function = request.function;
   const int dst_rank = Plane(dst, 0).describe(function, request.dst);
   const int src_rank = Plane(src, 0).describe(function, request.src);
@@ -165,8 +155,8 @@ nb::object copy(bool batch, nb::handle dst, nb::handle src, nb::handle guard,
   return each_plane(std::move(call), dst, [&](Call own, size_t i) {
     const Plane target(dst, i), source(src, i);
     if (i > 0) {
-      target.describe(function, own.request->dst);
-      source.describe(function, own.request->src);
+      target.describe(function, own.request.dst);
+      source.describe(function, own.request.src);
     }
     return copy_regions(std::move(own), *target.array, *source.array,
                         transform_of(function, transform),
@@ -179,14 +169,14 @@ nb::object read(bool batch, nb::handle src, nb::handle origin, nb::handle shape,
                 nb::handle step, std::optional<mx::Dtype> dtype, nb::handle bounds,
                 nb::handle stream) {
   Call call = begin_call(true, batch, bounds);
-  const char* function = call.request->function;
+  const char* function = call.request.function;
   parse_regions(call, {}, 0, {origin, shape, step},
-                Plane(src, 0).describe(function, call.request->src));
+                Plane(src, 0).describe(function, call.request.src));
   const mx::Stream place = stream_of(stream);
   return each_plane(std::move(call), src, [&](Call own, size_t i) {
     const Plane source(src, i);
     if (i > 0) {
-      source.describe(function, own.request->src);
+      source.describe(function, own.request.src);
     }
     return read_regions(std::move(own), *source.array, dtype, place);
   });
@@ -205,6 +195,32 @@ std::optional<std::vector<i64>> view_shape(const View& view, const mx::array& ar
     shape.push_back(axis.extent);
   }
   return view.has_extent() ? std::optional(shape) : std::nullopt;
+}
+
+// For benchmarks/cuda: the tables, the temporaries' sizes and the launches of a lazy
+// result whose inputs are evaluated. An argument is bytes, or a buffer and an offset.
+nb::object cuda_launches(mx::array result) {
+  static nb::handle found;
+  auto record = [](Job job, Buffers& buffers, mx::Stream,
+                   const std::shared_ptr<GpuWatch>&) {
+    nb::list launches;
+    for (const gpu::Launch& launch : gpu::script_for(job, gpu::Api::kCuda, true)) {
+      nb::list arguments;
+      for (const auto& [index, kind, memory, bytes] : launch.arguments) {
+        arguments.append(kind == gpu::Argument::kBytes
+                             ? nb::object(nb::bytes(bytes.data(), bytes.size()))
+                             : nb::make_tuple(memory.buffer, memory.offset_bytes));
+      }
+      launches.append(nb::make_tuple(
+          launch.program.source(gpu::Api::kCuda), launch.program.function(),
+          launch.threads[0] / launch.group[0], launch.group[0], arguments));
+    }
+    found = nb::make_tuple(Buffers(buffers.end() - job.tables.size(), buffers.end()),
+                           job.temporary_bytes, launches)
+                .release();
+  };
+  evaluate_on(result, {cpu_backend().allocate, record, [](mx::Stream) {}});
+  return nb::steal(found);
 }
 
 void bind_views(nb::module_& m) {
@@ -258,14 +274,11 @@ NB_MODULE(_core, m) {
   m.def("copy", tcopy::copy, nb::arg(), any, any, any, any, any, any, any, any, any,
         any, any, any, any, any);
   m.def("read", tcopy::read, nb::arg(), any, any, any, any, any, any, any);
-  m.def("check", check);
-  m.def("start_raising", [](unsigned long main_thread, nb::callable error_type) {
-    start_raising(main_thread, error_type.ptr());
-  });
-  m.def("take_all_mail", take_all_mail);
+  m.def("cuda_launches", cuda_launches);
   m.def("is_readable", [](const mx::array& array) {
     return array.is_available() && is_in_host_memory(array);
   });
+  bind_errors(m);
   bind_views(m);
   bind_settings(m);
 }

@@ -1,7 +1,8 @@
 #include "python/raising.h"
 
 #include <mlx/transforms.h>
-#include <nanobind/nanobind.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <cstdio>
 #include <thread>
@@ -57,8 +58,7 @@ void wait_until(const std::function<bool()>& is_done) {
       throw nb::python_error();
     }
     const auto pause = std::min<nanoseconds>((steady_clock::now() - start) / 16, 2ms);
-    // No guard: Python ends a daemon thread by unwinding from where it asks for the
-    // GIL.
+    // No guard: Python ends a daemon thread by unwinding from where this returns.
     PyThreadState* state = PyEval_SaveThread();
     pause < 20us ? std::this_thread::yield() : std::this_thread::sleep_for(pause);
     PyEval_RestoreThread(state);
@@ -70,35 +70,7 @@ void wait_for(const Mailbox& mailbox) {
   wait_until([&, count = mailbox.opened()] { return mailbox.has_closed(count); });
 }
 
-}  // namespace
-
-void start_raising(unsigned long main_thread, void* error_type) {
-  main_thread_id = main_thread;
-  make_error_type = nb::handle(static_cast<PyObject*>(error_type)).inc_ref();
-}
-
-void raise_earlier_now() {
-  if (auto message = take_earlier()) {
-    throw std::runtime_error(*message);
-  }
-}
-
-void raise_earlier_on_return() {
-  if (auto message = is_checking ? std::nullopt : take_earlier()) {
-    nb::gil_scoped_acquire gil;
-    PyThreadState_SetAsyncExc(PyThread_get_thread_ident(),
-                              make_error_type(message->c_str()).ptr());
-  }
-}
-
-void raise_on_return(const std::shared_ptr<GpuWatch>& watch) {
-  if (!is_checking && PyThread_get_thread_ident() == main_thread_id &&
-      (!claimed.empty() || Py_AddPendingCall(raise_claimed, nullptr) == 0)) {
-    claimed.push_back(watch);
-    watch->claim();
-  }
-}
-
+// Evaluates the arrays, waits for this thread's copies and throws its mail.
 void check(const std::vector<mx::array>& arrays) {
   const bool is_traced = std::ranges::any_of(arrays, &mx::array::is_tracer);
   Mailbox& mailbox = *Mailbox::of_this_thread();
@@ -117,6 +89,8 @@ void check(const std::vector<mx::array>& arrays) {
   }
 }
 
+// Waits for all threads' copies. If there is mail, the process will end with a failing
+// status.
 std::vector<std::string> take_all_mail() {
   std::vector<std::string> messages;
   for (const auto& mailbox : Mailbox::all()) {
@@ -132,6 +106,39 @@ std::vector<std::string> take_all_mail() {
     });
   }
   return messages;
+}
+
+}  // namespace
+
+void raise_earlier() {
+  if (auto message = take_earlier()) {
+    throw std::runtime_error(*message);
+  }
+}
+
+void raise_on_return(const std::shared_ptr<GpuWatch>& watch) {
+  if (is_checking) {
+    return;
+  }
+  if (auto message = take_earlier()) {
+    nb::gil_scoped_acquire gil;
+    PyThreadState_SetAsyncExc(PyThread_get_thread_ident(),
+                              make_error_type(message->c_str()).ptr());
+  }
+  if (watch && PyThread_get_thread_ident() == main_thread_id &&
+      (!claimed.empty() || Py_AddPendingCall(raise_claimed, nullptr) == 0)) {
+    claimed.push_back(watch);
+    watch->claim();
+  }
+}
+
+void bind_errors(nb::module_& m) {
+  m.def("check", check);
+  m.def("take_all_mail", take_all_mail);
+  m.def("start_raising", [](unsigned long main_thread, nb::callable error_type) {
+    main_thread_id = main_thread;
+    make_error_type = error_type.release();
+  });
 }
 
 }  // namespace tcopy

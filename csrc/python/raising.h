@@ -1,30 +1,20 @@
 // Raises in Python the errors that were found after a copy was scheduled.
 #pragma once
 
-#include <mlx/array.h>
+#include <nanobind/nanobind.h>
 
 #include "backends/gpu_watch.h"
 
 namespace tcopy {
 
-// At import. `error_type(message)` is an exception class that takes no arguments.
-void start_raising(unsigned long main_thread, void* error_type);
+// For a call: throws this thread's mail, as an earlier copy's RuntimeError.
+void raise_earlier();
 
-// If this thread has mail, a call throws it as an earlier copy's RuntimeError. An
-// evaluation raises it as it returns, because NumPy would swallow an exception and try
-// again.
-void raise_earlier_now();
-void raise_earlier_on_return();
-
-// On the main thread, the blocking evaluation under way raises this fault as it
-// returns.
+// For an evaluation: raises that as it returns, because NumPy would swallow an
+// exception and try again. On the main thread, so it does with the fault of `watch`, if
+// one is given.
 void raise_on_return(const std::shared_ptr<GpuWatch>& watch);
 
-// Evaluates the arrays, waits for this thread's copies and throws its mail.
-void check(const std::vector<mlx::core::array>& arrays);
-
-// Waits for the copies that any thread has scheduled, and returns all mail. If there is
-// any, the process will end with a failing status.
-std::vector<std::string> take_all_mail();
+void bind_errors(nanobind::module_& m);
 
 }  // namespace tcopy

@@ -7,6 +7,7 @@ import zipfile
 from importlib.metadata import version
 
 import pytest
+from support import script
 from toolchain import run
 
 import mlx_tcopy as tc
@@ -160,3 +161,16 @@ def test_the_wheel_requires_its_mlx_and_chooses_no_back_end(python, wheel, tmp_p
         r"ImportError: mlx_tcopy needs MLX with a working back end.*pip install \"mlx\[cpu\]==",
         output,
     )
+
+
+@pytest.mark.parametrize("setting", ["1", "0"])
+def test_debugging_shows_steps_kernels_and_reuse(setting, device):
+    code = """
+        held = mx.zeros((64, 64))
+        x = tc.copy_slice(held, mx.ones((32, 32), mx.int8))
+        x = tc.copy_slices(x, x, src_origin={0: [0, 8]}, src_shape={0: 40}, dst_origin={0: [9, 1]})
+        tc.check(x)
+    """
+    output = script(code, env=os.environ | {"MLX_TCOPY_DEBUG": setting}).stderr
+    shown = r"\[copy_slice\] dst is not reused: another array.*step: assign int8 buffer 2 -> float32 result.*kernel: .*\[copy_slices\] dst is reused.*temporary bytes.*kernel: "
+    assert re.match(shown, output, re.DOTALL) if setting == "1" else output == ""

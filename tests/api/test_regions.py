@@ -311,3 +311,24 @@ def test_operands_must_be_arrays():
         tc.read_slice(mx.ones(2), shape=mx.array([1]))
     with pytest.raises(ValueError, match="33 axes, but the limit is 32"):
         tc.read_slice(mx.ones([1] * 33))
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_calls_that_differ_only_in_host_origins(step):
+    values = np.arange(8)
+    x, reads, writes = mx.array(values), [], []
+    origins = [5, 3, 0 if step > 0 else 7, 5]
+    for i in origins:
+        reads.append(tc.read_slice(x, origin=(i,), shape=(2,), step=(step,)))
+        reads.append(tc.read_slice(x, origin=(i,), step=(step,)))
+        writes.append(
+            tc.copy_slice(x, x, src_origin=(7 - i,), src_shape=(1,), dst_origin=(i,))
+        )
+        writes.append(tc.copy_slice(x, -1, dst_origin=(i,)))
+    with pytest.raises(IndexError, match="of size 8"):
+        tc.read_slice(x, origin=(9,), shape=(2,), step=(step,))
+    for n, i in enumerate(origins):
+        assert reads[2 * n].tolist() == values[i::step][:2].tolist()
+        assert reads[2 * n + 1].tolist() == values[i::step].tolist()
+        assert writes[2 * n].tolist() == np.where(values == i, 7 - i, values).tolist()
+        assert writes[2 * n + 1].tolist() == np.where(values >= i, -1, values).tolist()

@@ -43,13 +43,16 @@ int main(int, char** argv) {
   const std::string what = argv[1];
   if (what != "stock") {
     auto number = [&](int i) { return std::atoi(argv[i]); };
-    const Program program{Program::Kernel(number(2)),
-                          Type(number(3)),
-                          Type(number(4)),
-                          Store(number(5)),
-                          number(6),
-                          Owner(number(7)),
-                          bool(number(8))};
+    // STORE is assign, fill, add, atomic add or reduced add.
+    const int store = number(5);
+    const Program program{
+        Program::Kernel(number(2)),
+        {Type(number(3)), Type(number(4)), store < 2 ? kAssign : kAdd},
+        Access(std::max(store - 2, 0)),
+        store == 1,
+        number(6),
+        Owner(number(7)),
+        bool(number(8))};
     std::cout << program.source(what == "metal" ? Api::kMetal : Api::kCuda);
     return 0;
   }

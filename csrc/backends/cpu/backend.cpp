@@ -65,9 +65,11 @@ void dispatch(std::shared_ptr<Scheduled> scheduled, mx::cpu::CommandEncoder& enc
   recent[count++ % recent.size()] = std::move(scheduled);
 }
 
-void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
+void run(Job job, Buffers& buffers, mx::Stream stream,
          const std::shared_ptr<GpuWatch>&) {
   // The task holds no array, or the next copy could not take over this one's result.
+  add_temporaries(job, buffers, allocate, stream);
+  const size_t first_temporary = job.first_temporary;
   const bool is_kept = job.start == Start::kKept;
   auto scheduled = std::make_shared<Scheduled>(std::move(job));
   auto& encoder = mx::cpu::get_command_encoder(stream);

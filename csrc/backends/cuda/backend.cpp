@@ -1,9 +1,10 @@
-// Replays a Script on MLX's CUDA command encoder.
+// Replays launches on MLX's CUDA command encoder.
 
 #include "backends/backend.h"
 
 #include "backends/cuda/compile.h"
 #include "backends/cuda/memory.h"
+#include "gpu/script.h"
 
 namespace tcopy {
 namespace {
@@ -42,24 +43,23 @@ class FaultPool {
 
 FaultPool& fault_pool = *new FaultPool;  // never destroyed: handlers may run at exit
 
-void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
+void run(Job job, Buffers& buffers, mx::Stream stream,
          const std::shared_ptr<GpuWatch>& watch) {
-  gpu::Script script = gpu::script_for(job, buffers.size(), gpu::Api::kCuda);
+  std::vector<gpu::Launch> launches =
+      gpu::script_for(job, gpu::Api::kCuda, bool(watch));
 
   // All that can fail comes before the first launch.
   std::vector<CUfunc_st*> kernels;
-  for (const gpu::Launch& launch : script.launches) {
+  for (const gpu::Launch& launch : launches) {
     kernels.push_back(cuda::kernel_of(launch.program));
   }
-  for (i64 bytes : script.temporary_bytes) {
-    cuda::allocate_on_device(buffers.emplace_back(byte_array(bytes)), stream);
-  }
-  gpu::FaultRecord* fault = script.reports ? fault_pool.take() : nullptr;
+  add_temporaries(job, buffers, cuda::allocate_on_device, stream);
+  gpu::FaultRecord* fault = watch ? fault_pool.take() : nullptr;
 
   // The encoder orders a launch after the last one that wrote any of its arrays.
   auto& encoder = mx::cu::get_command_encoder(stream);
   for (size_t i = 0; i < kernels.size(); ++i) {
-    gpu::Launch& launch = script.launches[i];
+    gpu::Launch& launch = launches[i];
     std::vector<void*> addresses(launch.arguments.size()), params;
     for (auto& [index, kind, memory, bytes] : launch.arguments) {
       params.push_back(kind == gpu::Argument::kBytes ? static_cast<void*>(bytes.data())
@@ -81,10 +81,10 @@ void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
   if (fault) {
     watch->observe(fault);
   }
-  if (fault || first_temporary < buffers.size()) {
+  if (fault || !job.temporary_bytes.empty()) {
     encoder.add_completed_handler(
         [watch, fault,
-         temporaries = Buffers(buffers.begin() + first_temporary, buffers.end())] {
+         temporaries = Buffers(buffers.begin() + job.first_temporary, buffers.end())] {
           if (fault) {
             watch->finish();
             fault_pool.give_back(fault);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/cuda/driver.h"
-#include "gpu/launch.h"
+#include "gpu/program.h"
 
 namespace tcopy::cuda {
 

@@ -1,10 +1,11 @@
-// Replays a Script on MLX's Metal command encoder.
+// Replays launches on MLX's Metal command encoder.
 
 #include <mlx/backend/metal/device.h>
 
 #include <cstring>
 
 #include "backends/backend.h"
+#include "gpu/script.h"
 
 // MLX does not export its own autorelease pool.
 extern "C" void* objc_autoreleasePoolPush();
@@ -32,20 +33,19 @@ MTL::Size size_of(const std::array<u64, 3>& sides) {
   return MTL::Size(sides[0], sides[1], sides[2]);
 }
 
-void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
+void run(Job job, Buffers& buffers, mx::Stream stream,
          const std::shared_ptr<GpuWatch>& watch) {
-  gpu::Script script = gpu::script_for(job, buffers.size(), gpu::Api::kMetal);
+  std::vector<gpu::Launch> launches =
+      gpu::script_for(job, gpu::Api::kMetal, bool(watch));
 
   // All that can fail comes before the first dispatch.
   std::vector<MTL::ComputePipelineState*> kernels;
-  for (const gpu::Launch& launch : script.launches) {
+  for (const gpu::Launch& launch : launches) {
     kernels.push_back(kernel_of(mx::metal::device(stream.device), launch));
   }
-  for (i64 bytes : script.temporary_bytes) {
-    allocate(buffers.emplace_back(byte_array(bytes)), stream);
-  }
+  add_temporaries(job, buffers, allocate, stream);
   mx::array fault = byte_array(sizeof(gpu::FaultRecord));
-  if (script.reports) {
+  if (watch) {
     allocate(fault, stream);
     std::memset(fault.data<void>(), 0, fault.nbytes());
   }
@@ -53,7 +53,7 @@ void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
   // The encoder puts a barrier before a dispatch whose inputs or outputs call for one.
   auto& encoder = mx::metal::get_command_encoder(stream);
   for (size_t i = 0; i < kernels.size(); ++i) {
-    const gpu::Launch& launch = script.launches[i];
+    const gpu::Launch& launch = launches[i];
     encoder.set_compute_pipeline_state(kernels[i]);
     for (const auto& [index, kind, memory, bytes] : launch.arguments) {
       if (kind == gpu::Argument::kBytes) {
@@ -74,11 +74,11 @@ void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
   }
   // MLX ties a temporary's life to the open compute pass, and there is none without a
   // launch.
-  for (size_t i = first_temporary; i < buffers.size() && !kernels.empty(); ++i) {
+  for (size_t i = job.first_temporary; i < buffers.size() && !kernels.empty(); ++i) {
     encoder.add_temporary(buffers[i]);
   }
 
-  if (script.reports) {
+  if (watch) {
     watch->observe(fault.data<gpu::FaultRecord>());
     encoder.get_command_buffer()->addCompletedHandler(
         [watch, fault](MTL::CommandBuffer*) { watch->finish(); });

@@ -1,3 +1,8 @@
+// The regions are weighed, and shared among threads in one of three ways: as ranges of
+// regions where those are apart, as ranges of one destination axis (partition.h), or
+// one region at a time. A thread then takes its regions in strips. The ordinary ones of
+// a strip run one shared nest together, and the irregular ones go through a Placer.
+
 #include "cpu/batch/batch.h"
 
 #include <cstring>
@@ -34,7 +39,10 @@ struct Share {
 };
 
 void zero_region(const Work& work, i64 region) {
-  i64 bytes = asked_elements(work.copy) * size_of(work.copy.dst.type);
+  i64 bytes = size_of(work.copy.dst.type);
+  for (const Pair& pair : work.copy.pairs) {
+    bytes *= pair.dst.present() ? pair.size.number / pair.granule : 1;
+  }
   std::memset(work.dst + region * bytes, 0, bytes);
 }
 
@@ -131,7 +139,7 @@ class Worker {
       return size.number;
     }
     alignas(kLineBytes) i64 sizes[kStrip];
-    read_values(work_.tables, size, 0, first, count, sizes);
+    read_values(work_.tables, size, first, count, sizes);
     u64 most = 1;
     for (i64 i = 0; i < count; ++i) {
       most = std::max<u64>(most, sizes[i]);
@@ -145,7 +153,7 @@ class Worker {
   enum Claim { kNone, kSome, kAll };
   Claim claim_on(i64 first, i64 count, i64* origins) const {
     const Axis& axis = work_.copy.pairs[share_.pair].dst;
-    read_values(work_.tables, axis.origin, axis.extent, first, count, origins);
+    read_values(work_.tables, axis.origin, first, count, origins);
     // Three samples spare most unsorted strips the loop.
     auto is_owned = [&](i64 origin) {
       return origin >= share_.low && origin < share_.high;

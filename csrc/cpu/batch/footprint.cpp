@@ -1,3 +1,7 @@
+// Regions that each begin past the end of the one before are apart, which one pass
+// shows. Otherwise threads mark the cells of their regions in bitmaps of their own, and
+// merge them. Two regions overlap if a cell is marked twice.
+
 #include "cpu/batch/footprint.h"
 
 #include <atomic>

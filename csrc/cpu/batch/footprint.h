@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "plan/job.h"
+#include "plan/task.h"
 
 namespace tcopy::cpu {
 

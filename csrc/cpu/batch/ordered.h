@@ -10,7 +10,7 @@ namespace tcopy::cpu {
 // A step that slides. It goes tile by tile, away from the overlap.
 std::optional<Fault> run_sliding(const Work& work);
 
-// An Op::kAddLast. `taken` is empty, with a bit for each cell of ownership_grid().
+// An Order::kLastOnly. `taken` is empty, with a bit for each cell of ownership_grid().
 Grid ownership_grid(const Copy& copy);
 std::optional<Fault> run_last_only(const Work& work, Bitmap& taken);
 

@@ -29,7 +29,7 @@ class Weigher {
     std::fill_n(weights, count, fixed_);
     for (auto [size, most] : ragged_) {
       i64 sizes[kStrip];
-      read_values(tables_, size, 0, first, count, sizes);
+      read_values(tables_, size, first, count, sizes);
       for (i64 i = 0; i < count; ++i) {
         weights[i] *= std::clamp<i64>(sizes[i], 0, most);
       }
@@ -85,7 +85,8 @@ class Quantiles {
 
 bool can_own(const Copy& copy, const Pair& pair) {
   bool uncut = pair.size.is(1);
-  return pair.dst.step != 0 && pair.dst.anchor == kAnchorArray && pair.granule == 1 &&
+  return pair.dst.step != 0 && !pair.dst.lap.varies() &&
+         pair.dst.anchor == kAnchorArray && pair.granule == 1 &&
          (uncut || (!copy.reshape && pair.dst.step == 1));
 }
 

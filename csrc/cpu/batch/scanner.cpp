@@ -6,7 +6,7 @@ namespace tcopy::cpu {
 namespace {
 
 // Does what kernels.h says of Locate, for a table or a counter.
-bool locate(Tables tables, Value value, i64 extent, Column column, i64 first, i64 count,
+bool locate(Tables tables, Value value, Column column, i64 first, i64 count,
             i64* offsets, i64* irregular) {
   if (value.kind == Value::kTable) {
     const Table& table = tables[value.number];
@@ -27,7 +27,7 @@ bool locate(Tables tables, Value value, i64 extent, Column column, i64 first, i6
     }
     return any;
   }
-  const i64 period = value.number, stride = column.offset_stride;
+  const i64 period = value.number, extent = value.column, stride = column.offset_stride;
   if (stride == 0) {
     return false;
   }
@@ -45,7 +45,7 @@ bool locate(Tables tables, Value value, i64 extent, Column column, i64 first, i6
 // Whether region i lies i strides along the axis, as in a stack.
 bool is_region_number(const Axis& axis, i64 regions) {
   return axis.origin.kind == Value::kCounter && axis.origin.number == 1 &&
-         axis.extent >= regions && axis.fragments.empty();
+         axis.origin.column >= regions && axis.fragments.empty();
 }
 
 std::optional<Fault> first_fault_among(const Copy& copy, Tables tables, i64 begin,
@@ -65,13 +65,11 @@ std::optional<Fault> first_fault_among(const Copy& copy, Tables tables, i64 begi
 
 }  // namespace
 
-void read_values(Tables tables, Value value, i64 extent, i64 first, i64 count,
-                 i64* values) {
+void read_values(Tables tables, Value value, i64 first, i64 count, i64* values) {
   alignas(kLineBytes) i64 unused[kStrip];
   kernels().ramp(values, count, 0, 0);
   kernels().ramp(unused, count, 0, 0);
-  locate(tables, value, extent, {nullptr, 0, 0, ~u64(0), 1}, first, count, values,
-         unused);
+  locate(tables, value, {nullptr, 0, 0, ~u64(0), 1}, first, count, values, unused);
 }
 
 Scanner::Scanner(const Copy& copy, Tables tables, const Inline<int, kMaxPairs>& moving,
@@ -100,13 +98,14 @@ bool Scanner::add_pair(const Pair& pair, i64 regions, i64 src_scale, i64 dst_sca
     if (axis->step == 0) {
       continue;
     }
-    if (is_ragged && axis->step != 1) {
+    // A ragged region takes its size off the range of an empty one.
+    const auto [least, count] =
+        fitting_origins(axis->step, axis->extent, is_ragged ? 0 : size);
+    if ((is_ragged && axis->step != 1) || axis->lap.varies() || count == 0) {
       return false;
     }
     const bool is_src = axis == &pair.src;
-    const i64 reach = is_ragged ? 0 : (size - 1) * axis->step,
-              least = std::max<i64>(-reach, 0);
-    const u64 range = is_ragged ? axis->extent : axis->extent - 1 - std::abs(reach);
+    const u64 range = count - 1;
     const i64 scale = axis->anchor != kAnchorArray ? 0 : is_src ? src_scale : dst_scale;
     const u64 origin = axis->origin.varies() ? least : axis->origin.number;
     if (origin - least > range) {
@@ -143,17 +142,16 @@ bool Scanner::scan(i64 first, i64 count) {
   bool any = false;
   if (ragged_ >= 0) {
     ramp(sizes, count, 0, 0);
-    any = locate(tables_, size_, 0, {nullptr, 0, 0, most_size_, 1}, first, count, sizes,
+    any = locate(tables_, size_, {nullptr, 0, 0, most_size_, 1}, first, count, sizes,
                  irregular);
   }
   for (const auto& [axis, granule, scale, offsets, column] : entries_) {
     if (granule == 1 && axis->fragments.empty()) {
-      any |= locate(tables_, axis->origin, axis->extent, column, first, count, offsets,
-                    irregular);
+      any |= locate(tables_, axis->origin, column, first, count, offsets, irregular);
       continue;
     }
     i64 origins[kStrip];
-    read_values(tables_, axis->origin, axis->extent, first, count, origins);
+    read_values(tables_, axis->origin, first, count, origins);
     for (i64 i = 0; i < count; ++i) {
       if (u64(origins[i]) - column.least >
               column.range - (column.sizes ? sizes[i] : 0) ||

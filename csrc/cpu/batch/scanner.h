@@ -14,9 +14,8 @@ namespace tcopy::cpu {
 inline constexpr i64 kStrip = 256;  // regions
 
 // A table's or a counter's values for regions [first, first + count), which are at most
-// kStrip. A counter wraps at `extent`.
-void read_values(Tables tables, Value value, i64 extent, i64 first, i64 count,
-                 i64* values);
+// kStrip.
+void read_values(Tables tables, Value value, i64 first, i64 count, i64* values);
 
 class Scanner {
  public:

@@ -15,8 +15,10 @@ Loop take(Loops& loops, int i) {
 
 }  // namespace
 
-Pass::Pass(Loops loops, Action action, Type from, Type to, const Kernels& kernels,
-           bool shuffles) {
+Pass::Pass(Loops loops, ElementOp op, bool streams, bool shuffles) {
+  const Kernels& kernels = cpu::kernels();
+  const auto [from, to, combine] = op;
+  const bool moves = from == to && combine == kAssign;
   const Loops original = loops;
   if (!loops.empty() && loops.back().src_stride == 1 && loops.back().dst_stride == 1) {
     run_ = take(loops, loops.size() - 1);
@@ -25,24 +27,23 @@ Pass::Pass(Loops loops, Action action, Type from, Type to, const Kernels& kernel
     loop.src_stride *= size_of(from);
     loop.dst_stride *= size_of(to);
   }
-  inner_loops_.run =
-      action == Action::kMove || action == Action::kStream ? size_of(to) : 1;
+  inner_loops_.run = moves ? size_of(to) : 1;
   inner_loops_.src_size = size_of(from);
   inner_loops_.dst_size = size_of(to);
   inner_loops_.convert = kernels.conversions[from][to];
-  kernel_ = action == Action::kMove     ? kernels.move
-            : action == Action::kStream ? kernels.stream
-            : action == Action::kAdd    ? kernels.add[to]
-                                        : kernels.convert;
+  kernel_ = from != to ? kernels.convert
+            : !moves   ? kernels.add[to]
+            : streams  ? kernels.stream
+                       : kernels.move;
 
   i64 run_bytes = inner_loops_.run * run_.extent;
-  if (action == Action::kMove && run_.fixed() && run_bytes <= 16 && !loops.empty()) {
+  if (moves && !streams && run_.fixed() && run_bytes <= 16 && !loops.empty()) {
     choose_move(loops, kernels);
     auto plan = shuffles && kernel_ == kernels.move
                     ? plan_shuffle(loops, run_bytes, kernels)
                     : std::nullopt;
     if (plan) {
-      short_ = std::make_unique<Pass>(original, action, from, to, kernels, false);
+      short_ = std::make_unique<Pass>(original, op, false, false);
       kernel_ = plan->kernel;
       outputs_ = std::move(plan->outputs);
       inner_loops_.run = plan->group;
@@ -68,6 +69,17 @@ Pass::Pass(Loops loops, Action action, Type from, Type to, const Kernels& kernel
   inner_loops_.inner = {0, inner_.src_stride, inner_.dst_stride};
   inner_loops_.outer = {0, outer_.src_stride, outer_.dst_stride};
   rest_.assign(loops.begin(), loops.end());
+}
+
+const char* Pass::kernel_name() const {
+  const Kernels& k = kernels();
+  return kernel_ == k.move        ? "move"
+         : kernel_ == k.stream    ? "stream"
+         : kernel_ == k.splat     ? "splat"
+         : kernel_ == k.transpose ? "transpose"
+         : kernel_ == k.convert   ? "convert"
+         : short_                 ? "shuffle"
+                                  : "add";
 }
 
 // Picks a splat or a transpose where the loops around a short run allow one.

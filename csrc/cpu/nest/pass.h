@@ -9,14 +9,13 @@
 
 namespace tcopy::cpu {
 
-enum class Action { kMove, kStream, kConvert, kAdd };
-
 class Pass {
  public:
-  // `loops` are simplified. Only kConvert takes two types. `shuffles` says that there
-  // is enough work to repay planning a shuffle.
-  Pass(Loops loops, Action action, Type from, Type to, const Kernels& kernels,
-       bool shuffles);
+  // `loops` are simplified. `op` converts or combines, but not both. `shuffles` says
+  // that there is enough work to repay planning a shuffle.
+  Pass(Loops loops, ElementOp op, bool streams, bool shuffles);
+
+  const char* kernel_name() const;
 
   // `counts` gives the extents of variable loops.
   void run(const Bases& bases, const i64* counts) const {

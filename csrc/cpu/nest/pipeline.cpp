@@ -1,6 +1,7 @@
 #include "cpu/nest/pipeline.h"
 
 #include "cpu/system/threads.h"
+#include "plan/job.h"
 
 namespace tcopy::cpu {
 
@@ -57,7 +58,7 @@ Pipeline::Pipeline(const Loops& loops, const Mode& mode)
   const i64 src_run = contiguous_run(loops, &Loop::src_stride);
   const i64 dst_run = contiguous_run(loops, &Loop::dst_stride);
   const i64 common_run = src_run > 1 && dst_run > 1 ? loops.back().extent : 1;
-  const bool converts = mode.from != mode.to;
+  const bool converts = mode.from != mode.to, adds = mode.combine != kAssign;
   const bool many =
       mode.elements >= 64.0 * elements;  // regions, which then share passes
   const bool tiny = elements < 32 && !(many && converts);
@@ -68,7 +69,7 @@ Pipeline::Pipeline(const Loops& loops, const Mode& mode)
   const double reluctance = across                                          ? 1
                             : converts || common_run * out < 2 * kLineBytes ? 2.5
                                                                             : 2;
-  streams_ = kernels().stream && !mode.add && !mode.buffered &&
+  streams_ = kernels().stream && !adds && !mode.buffered &&
              (across || !mode.untouched) &&
              mode.elements * out >= reluctance * thresholds().streaming_bytes &&
              dst_run * out >= 2 * kLongRunBytes;
@@ -76,8 +77,8 @@ Pipeline::Pipeline(const Loops& loops, const Mode& mode)
   bool gather, finish = true;
   if (converts) {
     gather = !tiny && src_run < 32;
-    finish = mode.add || streams_ || (!tiny && (gather ? dst_run : common_run) < 32);
-  } else if (mode.add) {
+    finish = adds || streams_ || (!tiny && (gather ? dst_run : common_run) < 32);
+  } else if (adds) {
     bool sums = !loops.empty() && loops.back().dst_stride == 0;
     gather = !tiny && !sums && common_run < 8 && dst_run >= 16;
   } else {
@@ -90,16 +91,13 @@ Pipeline::Pipeline(const Loops& loops, const Mode& mode)
     lead_ = 4;
   } else if (large) {
     // Long rows in one pass are left to the hardware's prefetcher.
-    const bool plain = !gather && !mode.add &&
+    const bool plain = !gather && !adds &&
                        (converts ? !finish && common_run * out >= kStandaloneRunBytes
                                  : common_run * out >= kLineBytes);
     tiling_.cut_in_order(loops, in, out, (plain ? 8 : 1) * thresholds().tile_bytes);
     lead_ = plain ? 0 : 1;
   }
-  add_passes(gather, finish,
-             mode.add   ? Action::kAdd
-             : streams_ ? Action::kStream
-                        : Action::kMove);
+  add_passes(gather, finish);
 }
 
 // Rows of a buffer get a spare line where their pitch would crowd into few cache sets.
@@ -123,13 +121,13 @@ Dims Pipeline::buffer_strides() {
   return strides;
 }
 
-void Pipeline::add_passes(bool gather, bool finish, Action last) {
+void Pipeline::add_passes(bool gather, bool finish) {
   const bool converts = mode_.from != mode_.to;
   const int count = gather + converts + finish;
   const Dims strides = count > 1 ? buffer_strides() : Dims();
   passes_.reserve(count);
   gathers_ = gather;
-  auto add = [&](Action action, Type from, Type to) {
+  auto add = [&](ElementOp op) {
     bool reads_src = passes_.empty(), writes_dst = std::ssize(passes_) == count - 1;
     Nest nest;
     for (int i = 0; i < loops_.size(); ++i) {
@@ -143,17 +141,21 @@ void Pipeline::add_passes(bool gather, bool finish, Action last) {
                : i});
     }
     simplify(nest);
-    passes_.emplace_back(nest.loops, action, from, to, kernels(),
+    passes_.emplace_back(nest.loops, op, streams_ && writes_dst,
                          mode_.elements >= thresholds().shuffle_elements);
+    if (kIsDebugging) {
+      print_line(
+          text("    kernel: ", kernels().name, " ", passes_.back().kernel_name()));
+    }
   };
   if (gather) {
-    add(Action::kMove, mode_.from, mode_.from);
+    add({mode_.from, mode_.from});
   }
   if (converts) {
-    add(Action::kConvert, mode_.from, mode_.to);
+    add({mode_.from, mode_.to});
   }
   if (finish) {
-    add(last, mode_.to, mode_.to);
+    add({mode_.to, mode_.to, mode_.combine});
   }
 }
 

@@ -15,10 +15,7 @@
 namespace tcopy::cpu {
 
 // What is done with each element, and how much of it there is in all.
-struct Mode {
-  Type from;
-  Type to;
-  bool add;
+struct Mode : ElementOp {
   double elements;         // over all regions
   bool untouched = false;  // the destination has no pages yet
   // Each tile is read in full before it is written, and tiles ascend in memory.
@@ -47,7 +44,7 @@ class Pipeline {
 
  private:
   Dims buffer_strides();
-  void add_passes(bool gather, bool finish, Action last);
+  void add_passes(bool gather, bool finish);
   void run_blocks(const char* src, char* dst, const i64* counts, i64 begin,
                   i64 end) const;
   void run_tile(Bases base, const i64* sizes) const;

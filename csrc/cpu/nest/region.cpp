@@ -116,7 +116,7 @@ void RegionCopier::move_through_buffer(const Box& box, int threads) {
     const std::unique_ptr<char[]> buffer(new char[budget * size]);
     Copy in = gather.copy, out = scatter.copy;
     const Work filling{in, {}, work_.src, buffer.get()},
-        draining{out, {}, buffer.get(), work_.dst, work_.add};
+        draining{out, {}, buffer.get(), work_.dst, work_.combine};
     RegionCopier filler(filling, filling.mode(budget)),
         drainer(draining, draining.mode(budget));
     for (i64 block = begin; block < end; ++block) {

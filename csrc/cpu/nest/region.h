@@ -9,21 +9,18 @@
 
 namespace tcopy::cpu {
 
-// The source of a fill with zeros.
-alignas(16) inline constexpr char kZeros[16] = {};
-
 // A bound copy over memory. The sides do not overlap.
 struct Work {
   const Copy& copy;
   Tables tables;
   const char* src;
   char* dst;
-  bool add = false;
+  Combine combine = kAssign;
   bool zero_gaps = false;
   bool untouched = false;  // see pages.h
 
   Mode mode(double elements) const {
-    return {copy.src.type, copy.dst.type, add, elements, untouched};
+    return {{copy.src.type, copy.dst.type, combine}, elements, untouched};
   }
 };
 

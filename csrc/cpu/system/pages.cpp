@@ -9,12 +9,6 @@
 
 namespace tcopy::cpu {
 
-void NewMemory::zero() const {
-  parallel_ranges(bytes, threads_for(bytes), [this](int, i64 begin, i64 end) {
-    std::fill(data + begin, data + end, char());
-  });
-}
-
 void NewMemory::map_for_writing() const {
   constexpr i64 kPartBytes = 2 << 20;
   parallel_for(ceil_div(bytes, kPartBytes), threads_for(bytes), [this](i64 part) {

@@ -12,7 +12,6 @@ void advise_huge_pages(void* data, i64 bytes);
 struct NewMemory {
   NewMemory(char* data, i64 bytes, bool from_malloc);
 
-  void zero() const;
   // Zeroes untouched memory from malloc without touching it, as calloc does. Returns
   // whether it did.
   bool zero_lazily() const;

@@ -34,8 +34,7 @@ TC_KERNEL(copy_axes)(TC_PARAMS(AxesParams) p TC_BUFFER(0),
       item.dst +=
           side_offset(&p.dst, p.digits, item.rank, records, item.slots, kSlotDst);
       if (may_use(owners, &p.regions, item.src, item.region)) {
-        Index at = address_of(&p.regions, item.src);
-        put(dst, item.dst, converted(load_element(src, at, size_of(TC_SRC))));
+        put(dst, item.dst, converted(source_element(src, &p.regions, item.src)));
       }
     }
   }

@@ -173,12 +173,12 @@ TC_FN void add_atomically(TC_DEVICE u8* base, u64 index, u64 bits) {
   }
 }
 
-// Stores one converted element as TC_STORE says.
+// Stores one converted element as TC_COMBINE and TC_ACCESS say.
 TC_FN void put(TC_DEVICE u8* dst, u64 index, u64 bits) {
   int size = size_of(TC_DST);
-  if (TC_STORE == kStoreAssign || TC_STORE == kStoreZero) {
+  if (TC_COMBINE == kAssign) {
     store_element(dst, index, size, bits);
-  } else if (TC_STORE == kStoreAdd) {
+  } else if (TC_ACCESS == kAccessAlone) {
     store_element(dst, index, size, added(load_element(dst, index, size), bits));
   } else {
     add_atomically(dst, index, bits);

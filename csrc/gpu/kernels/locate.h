@@ -1,18 +1,22 @@
 // One thread for each region reads its origins and sizes, checks or clips them, and
 // writes its record. No copy kernel sees a value that has not passed through here.
 
-TC_FN Number value_at(TC_CONSTANT const GpuValue* value, i64 extent, i64 region,
+TC_FN Number value_at(TC_CONSTANT const GpuValue* value, i64 region,
                       TC_CONSTANT const Digit* digits, TC_DEVICE const u8* table) {
-  Number number = {value->number, false};
-  if (value->source == kFromCounter) {
-    number.bits = region / value->number % extent;
-  } else if (value->source == kFromTable) {
-    Type type = Type(value->type);
-    u64 index = u64(value->number) + offset_of(u64(region), &value->regions, digits);
-    number.bits = widened(load_element(table, index, size_of(type)), type);
-    number.is_unsigned = type == kUint64;
-  }
+  u64 index = u64(value->number) + offset_of(u64(region), &value->regions, digits);
+  Type type = Type(value->type);
+  Number number = {value->table < 0
+                       ? i64(index)
+                       : widened(load_element(table, index, size_of(type)), type),
+                   type == kUint64};
   return number;
+}
+
+TC_FN Edge edge_at(TC_CONSTANT const GpuEdge* side, i64 region,
+                   TC_CONSTANT const Digit* digits, TC_DEVICE const u8* table) {
+  Edge edge = {value_at(&side->origin, region, digits, table), side->step, side->extent,
+               value_at(&side->lap, region, digits, table).bits};
+  return edge;
 }
 
 TC_FN void report(TC_DEVICE FaultRecord* fault, i64 region, i64 pair, Verdict verdict,
@@ -50,13 +54,9 @@ TC_KERNEL(locate)(
     i64 items = p.first_round ? p.items : record[kRecordItems];
     for (int i = 0; i < p.pair_count; ++i) {
       TC_CONSTANT const GpuPair* pair = &p.pairs[i];
-      Edge src = {value_at(&pair->src.origin, pair->src.extent, region, p.digits,
-                           TC_TABLE_OF(pair->src.origin)),
-                  pair->src.step, pair->src.extent};
-      Edge dst = {value_at(&pair->dst.origin, pair->dst.extent, region, p.digits,
-                           TC_TABLE_OF(pair->dst.origin)),
-                  pair->dst.step, pair->dst.extent};
-      Number size = value_at(&pair->size, 1, region, p.digits, TC_TABLE_OF(pair->size));
+      Edge src = edge_at(&pair->src, region, p.digits, TC_TABLE_OF(pair->src.origin));
+      Edge dst = edge_at(&pair->dst, region, p.digits, TC_TABLE_OF(pair->dst.origin));
+      Number size = value_at(&pair->size, region, p.digits, TC_TABLE_OF(pair->size));
       Cut cut = cut_axis(src, dst, size, pair->granule, pair->clip != 0);
       if (cut.verdict != kFits && p.reports) {
         report(fault, region, pair->number, cut.verdict,

@@ -14,15 +14,14 @@ enum Limit {
   kTileSide = 64,    // in elements of up to 4 bytes
 };
 
-enum Store {
-  kStoreAssign,
-  kStoreZero,
-  kStoreAdd,
-  kStoreAtomicAdd,
-  kStoreSum,  // kStoreAtomicAdd where the innermost loop stays on one element
+// How a thread combines its elements with the destination.
+enum Access {
+  kAccessAlone,  // no other thread writes there
+  kAccessAtomic,
+  kAccessReduced,  // the innermost loop stays on one element, and is combined first
 };
 
-// An Op::kAddLast is two launches. The first marks each source cell with the last
+// An Order::kLastOnly is two launches. The first marks each source cell with the last
 // region that holds it, and the second moves only what a region has won. A source
 // offset then carries its cell's number in its high bits.
 enum Owner { kOwnerNone, kOwnerClaim, kOwnerCheck };
@@ -59,6 +58,7 @@ struct Regions {
   i64 record_words;  // 0 where there are no records
   i64 src_offset;
   i64 dst_offset;
+  u64 value;       // the source, where TC_FILLS
   i32 cell_shift;  // the bits of a source offset below the cell's number
   // 0 where each cell has an owner word. Otherwise there are 2^this pairs of words, a
   // cell's number and its owner, as a hash table.
@@ -110,18 +110,18 @@ struct AxesParams {
   Digit digits[kGpuDigits];
 };
 
-enum Source { kFromConstant, kFromTable, kFromCounter };
-
+// A constant or a counter is `number` plus the region's offset. In a table, that is the
+// index of the value.
 struct GpuValue {
-  i64 number;  // the constant, the table's first element, or the counter's period
+  i64 number;
   Digits regions;
-  i32 source;
-  i32 table;
-  i64 type;
+  i32 table;  // or -1
+  i32 type;
 };
 
 struct GpuEdge {
   GpuValue origin;
+  GpuValue lap;
   i64 step;
   i64 extent;
   i64 anchor;

@@ -96,6 +96,11 @@ TC_FN Index address_of(TC_CONSTANT const Regions* p, Index src) {
                                 : Index(u64(src) & ((u64(1) << p->cell_shift) - 1));
 }
 
+TC_FN u64 source_element(TC_DEVICE const u8* src, TC_CONSTANT const Regions* p,
+                         Index at) {
+  return TC_FILLS ? p->value : load_element(src, address_of(p, at), size_of(TC_SRC));
+}
+
 // Where a cell's owner is kept. A claim takes the first free pair of words.
 TC_FN u64 owner_word(TC_DEVICE u32* owners, TC_CONSTANT const Regions* p, u64 cell) {
   if (p->hash_bits == 0) {

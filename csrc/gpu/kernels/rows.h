@@ -25,8 +25,7 @@ TC_FN void sum_chunk(TC_CONSTANT const NestParams* p, Chunk c, Index region,
   for (int lane = c.live_from; lane < c.live_to; ++lane) {
     Index at = c.src + Index(lane) * Index(p->loops[p->rank - 1].src_stride);
     if (may_use(owners, &p->regions, at, region)) {
-      total = added(total, converted(load_element(src, address_of(&p->regions, at),
-                                                  size_of(TC_SRC))));
+      total = added(total, converted(source_element(src, &p->regions, at)));
     }
   }
   if (c.live_from < c.live_to && TC_OWNER != kOwnerClaim) {
@@ -43,35 +42,33 @@ TC_FN void move_chunk(TC_CONSTANT const NestParams* p, Chunk c, Index region,
   int out = size_of(TC_DST);
 
   Pack loaded = empty_pack();
-  if (TC_STORE != kStoreZero && TC_OWNER != kOwnerClaim) {
-    if (c.live_to - c.live_from == TC_LANES && src_stride == 1 &&
+  if (TC_OWNER != kOwnerClaim) {
+    if (!TC_FILLS && c.live_to - c.live_from == TC_LANES && src_stride == 1 &&
         c.src % TC_LANES == 0) {
       loaded = load_pack(src, address_of(&p->regions, c.src), in);
     } else {
       TC_UNROLL
       for (int lane = 0; lane < TC_LANES; ++lane) {
         if (lane >= c.live_from && lane < c.live_to) {
-          Index at = address_of(&p->regions, c.src + Index(lane) * src_stride);
-          set_lane(&loaded, lane, in, load_element(src, at, in));
+          set_lane(&loaded, lane, in,
+                   source_element(src, &p->regions, c.src + Index(lane) * src_stride));
         }
       }
     }
   }
 
-  bool plain =
-      TC_STORE == kStoreAssign || TC_STORE == kStoreZero || TC_STORE == kStoreAdd;
-  if (plain && TC_OWNER == kOwnerNone && c.to - c.from == TC_LANES && dst_stride == 1 &&
-      c.dst % TC_LANES == 0) {
-    Pack before = TC_STORE == kStoreAdd ? load_pack(dst, c.dst, out) : empty_pack();
+  if (TC_ACCESS == kAccessAlone && TC_OWNER == kOwnerNone &&
+      c.to - c.from == TC_LANES && dst_stride == 1 && c.dst % TC_LANES == 0) {
+    Pack before = TC_COMBINE == kAdd ? load_pack(dst, c.dst, out) : empty_pack();
     Pack result = empty_pack();
     TC_UNROLL
     for (int lane = 0; lane < TC_LANES; ++lane) {
       u64 bits = converted(lane_of(&loaded, lane, in));
       set_lane(&result, lane, out,
-               TC_STORE == kStoreAdd ? added(lane_of(&before, lane, out), bits) : bits);
+               TC_COMBINE == kAdd ? added(lane_of(&before, lane, out), bits) : bits);
     }
     store_pack(dst, c.dst, out,
-               TC_SRC == TC_DST && TC_STORE != kStoreAdd ? &loaded : &result);
+               TC_SRC == TC_DST && TC_COMBINE == kAssign ? &loaded : &result);
     return;
   }
   TC_UNROLL
@@ -90,7 +87,7 @@ TC_KERNEL(copy_rows)(TC_PARAMS(NestParams) p TC_BUFFER(0),
                      TC_DEVICE const i64* records TC_BUFFER(3),
                      TC_DEVICE u32* owners TC_BUFFER(4) TC_POSITION) {
   Index items = item_count(&p.regions, records);
-  Index chunk = TC_STORE == kStoreSum ? Index(kSumChunk) : Index(TC_LANES);
+  Index chunk = TC_ACCESS == kAccessReduced ? Index(kSumChunk) : Index(TC_LANES);
   for (Index number = Index(TC_GROUP) * kGroupThreads + TC_LANE; number < items;
        number += Index(TC_GROUPS) * kGroupThreads) {
     Item item = find_item(number, &p.regions, records);
@@ -153,7 +150,7 @@ TC_KERNEL(copy_rows)(TC_PARAMS(NestParams) p TC_BUFFER(0),
         item.alive ? lanes_before(shift + first + kept, start, chunk) : c.live_from;
     c.from = p.regions.zero_gaps ? lanes_before(shift, start, chunk) : c.live_from;
     c.to = p.regions.zero_gaps ? lanes_before(shift + length, start, chunk) : c.live_to;
-    if (TC_STORE == kStoreSum) {
+    if (TC_ACCESS == kAccessReduced) {
       sum_chunk(&p, c, item.region, src, dst, owners);
     } else {
       move_chunk(&p, c, item.region, src, dst, owners);

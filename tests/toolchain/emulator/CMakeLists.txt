@@ -9,7 +9,8 @@ file(CONFIGURE OUTPUT mlx/mlx_indexing.h CONTENT "${indexing}\n" @ONLY)
 tcopy_add_module(
   _core ${TCOPY_MODULE_SOURCES} ${TCOPY_SOURCE}/backends/cpu/backend.cpp ${TCOPY_SOURCE}/backends/metal/backend.cpp
   ${TCOPY_SOURCE}/backends/cuda/backend.cpp ${TCOPY_SOURCE}/backends/cuda/compile.cpp
-  backend.cpp cuda/api.cpp kernel.cpp our_kernels.cpp queue.cpp stock_kernels.cpp)
+  backend.cpp cuda/api.cpp queue.cpp stock_kernels.cpp)
+target_link_libraries(_core PRIVATE emulated_kernels)
 target_include_directories(_core BEFORE PRIVATE . metal cuda)
 target_include_directories(_core SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/mlx)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/mlx_tcopy)
@@ -18,5 +19,4 @@ set_property(SOURCE ${TCOPY_SOURCE}/backends/cpu/backend.cpp PROPERTY COMPILE_DE
 set_property(SOURCE ${TCOPY_SOURCE}/backends/metal/backend.cpp PROPERTY COMPILE_DEFINITIONS
              gpu_backend=metal_backend is_in_host_memory=is_in_metal_memory)
 set_property(SOURCE stock_kernels.cpp PROPERTY COMPILE_DEFINITIONS MLX_COPY_HEADER="${kernels}/copy.h")
-# Kernels read one buffer as words of several sizes, which every device allows.
-set_property(SOURCE our_kernels.cpp stock_kernels.cpp PROPERTY COMPILE_OPTIONS -fno-strict-aliasing -Wno-attributes)
+set_property(SOURCE stock_kernels.cpp PROPERTY COMPILE_OPTIONS -fno-strict-aliasing -Wno-attributes)

@@ -20,9 +20,9 @@ const Backend* emulated() {
   return api == "metal" ? &metal_backend() : api == "cuda" ? &gpu_backend() : nullptr;
 }
 
-void run(Job job, Buffers& buffers, size_t first_temporary, mx::Stream stream,
+void run(Job job, Buffers& buffers, mx::Stream stream,
          const std::shared_ptr<GpuWatch>& watch) {
-  emulated()->run(std::move(job), buffers, first_temporary, stream, watch);
+  emulated()->run(std::move(job), buffers, stream, watch);
   auto queue = std::make_shared<emulator::Queue>(
       std::exchange(emulator::Queue::of_this_thread(), {}));
   mx::cpu::get_command_encoder(stream).dispatch(

@@ -22,7 +22,7 @@ struct alignas(16) uint4 {
 
 // What a device's compiler would have as constants.
 struct Defines {
-  int src, dst, store, lanes, owner;
+  int src, dst, combine, access, fills, lanes, owner;
 };
 
 struct Running {
@@ -109,7 +109,9 @@ bool atomic_replace_word(u32* word, u32* seen, u32 next) {
 #define TC_LANE running->lane
 #define TC_SRC Type(running->defines.src)
 #define TC_DST Type(running->defines.dst)
-#define TC_STORE Store(running->defines.store)
+#define TC_COMBINE Combine(running->defines.combine)
+#define TC_ACCESS Access(running->defines.access)
+#define TC_FILLS running->defines.fills
 #define TC_LANES running->defines.lanes
 #define TC_OWNER Owner(running->defines.owner)
 
@@ -179,7 +181,9 @@ int number_after(std::string_view text, std::string_view mark) {
 Kernel our_kernel(std::string_view source, std::string_view function) {
   const Defines defines{number_after(source, "#define TC_SRC"),
                         number_after(source, "#define TC_DST"),
-                        number_after(source, "#define TC_STORE"),
+                        number_after(source, "#define TC_COMBINE"),
+                        number_after(source, "#define TC_ACCESS"),
+                        number_after(source, "#define TC_FILLS"),
                         number_after(source, "#define TC_LANES"),
                         number_after(source, "#define TC_OWNER")};
   Kernel kernel = source.find("typedef u64 Index") != source.npos

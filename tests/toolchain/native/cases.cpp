@@ -20,7 +20,9 @@ class Drawer {
     request.clip = !reshapes && chance(40);
     case_.shared = !request.read && !reshapes && !broadcasts && chance(20);
     case_.backward = !request.read && !case_.shared && chance(25);
-    case_.op = !request.read && chance(30) ? Op::kAdd : Op::kAssign;
+    case_.combine = !request.read && chance(30) ? kAdd : kAssign;
+    case_.fill = request.read && chance(30);
+    may_wrap_ = !reshapes && !broadcasts && !ragged && chance(20);
     case_.may_reuse = chance(70);
     budget_ = pick({20, 20, 200, 200, 200, 3000});
     // A self-copy shows its order only over several tiles.
@@ -53,7 +55,8 @@ class Drawer {
                 : request.read ? result(dst_sizes, to)
                                : tensor(extents(dst_sizes, dst_steps), to);
     // Clipped regions may be several times as long as an array.
-    for (size_t axis = 0; axis < src_sizes.size() && request.clip && !request.read;
+    for (size_t axis = 0;
+         axis < src_sizes.size() && (request.clip || may_wrap_) && !request.read;
          ++axis) {
       if (src_sizes[axis] == dst_sizes[axis] &&
           capped_product(dst_sizes) < 4 * budget_ && chance(30)) {
@@ -207,7 +210,7 @@ class Drawer {
     }
     const i64 reach = std::max<i64>(size - 1, 0) * std::abs(step);
     const i64 slack = extent - 1 - reach;
-    const i64 lowest = case_.request.clip && (slack < 0 || overhangs_)
+    const i64 lowest = (case_.request.clip || may_wrap_) && (slack < 0 || overhangs_)
                            ? between(-reach - 1, extent)
                            : between(0, std::max<i64>(slack, 0));
     return lowest + (step < 0 ? reach : 0);
@@ -248,7 +251,11 @@ class Drawer {
       const bool fixed = case_.request.read && !is_src;
       const bool must_vary = axis == 0 && is_src && case_.request.batch,
                  varies = must_vary || chance(50);
-      overhangs_ = chance(30);
+      // Laps of a destination repeat its elements, so their order is fixed on one axis
+      // only.
+      const bool wraps = may_wrap_ && !fixed && chance(40) &&
+                         (is_src || case_.regions[0].second.wraps == List(8));
+      overhangs_ = wraps || chance(30);
       List origins;
       Region* region = nullptr;
       for (auto& both : case_.regions) {
@@ -265,12 +272,13 @@ class Drawer {
       for (i64 r = 0; r < count_; ++r) {
         auto& both = case_.regions[r];
         (is_src ? both.first : both.second).origin.push_back(origins[r]);
+        (is_src ? both.first : both.second).wraps[axis] = wraps;
       }
       if (!fixed) {
         (is_src ? case_.request.src : case_.request.dst)
             .axes.push_back({entry(origins, must_vary),
                              shared_size.value_or(Value{region->size[axis]}),
-                             region->step[axis]});
+                             region->step[axis], false, wraps});
       }
     }
   }
@@ -280,7 +288,7 @@ class Drawer {
   i64 budget_ = 0, count_ = 0;
   int stray_ = 0;
   Order order_ = kAtRandom;
-  bool spread_ = false, overhangs_ = false;
+  bool spread_ = false, overhangs_ = false, may_wrap_ = false;
 };
 
 }  // namespace

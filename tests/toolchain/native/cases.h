@@ -4,7 +4,7 @@
 #include <random>
 #include <vector>
 
-#include "plan/job.h"
+#include "plan/task.h"
 
 namespace tcopy::fuzz {
 
@@ -21,6 +21,7 @@ struct Tensor {
 
 struct Region {
   List origin, size, step;
+  List wraps = List(8);
 };
 
 struct Case {
@@ -28,7 +29,8 @@ struct Case {
   Tensor src, dst;  // a read's dst is its result
   std::vector<std::pair<Region, Region>> regions;
   std::vector<List> tables;
-  Op op = Op::kAssign;
+  Combine combine = kAssign;
+  i64 fill = 0;           // of a read
   bool shared = false;    // src is dst
   bool backward = false;  // the gradient of the copy, with respect to src
   bool may_reuse = false;
@@ -44,6 +46,9 @@ struct Expected {
 };
 Expected expect(const Case& c, const List& source, List target);
 void encode(i64 value, Type type, char* element);
+
+// nests.cpp: whether simplify() keeps its law on random nests.
+bool simplify_keeps_offsets();
 
 // halves.cpp: whether every float16 and bfloat16 value converts as its definition says.
 bool halves_convert();

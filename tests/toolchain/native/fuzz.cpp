@@ -1,21 +1,30 @@
 // fuzz COUNT [SEED] [STREAMS]: runs COUNT random copies through the planner and the CPU
-// back end, valid and not, and compares every byte with the reference.
+// back end, or the GPU kernels where the emulator is built, valid and not, and compares
+// every byte with the reference.
 
 #include <atomic>
 #include <cstdio>
 #include <cstring>
 #include <thread>
 
+#include "../emulator/kernel.h"
 #include "cases.h"
 #include "cpu/batch/footprint.h"
 #include "cpu/batch/scanner.h"
 #include "cpu/kernels/isa.h"
 #include "cpu/run.h"
 #include "cpu/system/threads.h"
-#include "plan/plan.h"
+#include "gpu/script.h"
+#include "plan/schedule.h"
 
 namespace tcopy::fuzz {
 namespace {
+
+#if defined(TCOPY_EMULATOR)
+constexpr bool kEmulates = true;
+#else
+constexpr bool kEmulates = false;
+#endif
 
 using Bytes = std::vector<char>;
 
@@ -60,12 +69,29 @@ List places_of(const Tensor& tensor) {
   return places;
 }
 
-bool agrees(Case c, std::mt19937_64& random) {
+void emulate([[maybe_unused]] const std::vector<gpu::Launch>& launches,
+             [[maybe_unused]] const std::vector<char*>& buffers) {
+#if defined(TCOPY_EMULATOR)
+  for (gpu::Launch launch : launches) {
+    std::vector<void*> places;
+    for (auto& [index, kind, memory, bytes] : launch.arguments) {
+      places.push_back(kind == gpu::Argument::kBytes
+                           ? bytes.data()
+                           : buffers[memory.buffer] + memory.offset_bytes);
+    }
+    emulator::our_kernel(launch.program.source(gpu::Api::kCuda),
+                         launch.program.function())
+        .run(places.data(), launch.threads, launch.group);
+  }
+#endif
+}
+
+bool agrees(Case c, std::mt19937_64& random, bool on_gpu) {
   const bool fresh = c.request.read || c.backward;
   Tensor &from = c.backward ? c.dst : c.src, &to = c.backward ? c.src : c.dst;
   const Type type = to.operand.type;
   const List source = random_values(from, random);
-  const List target = fresh      ? List(to.elements)
+  const List target = fresh      ? List(to.elements, c.fill)
                       : c.shared ? source
                                  : random_values(to, random);
   const Expected expected = expect(c, source, target);
@@ -81,32 +107,40 @@ bool agrees(Case c, std::mt19937_64& random) {
         {{shape, kInt64}, row_major_strides(shape), {int(memory.size()), 0}});
     memory.push_back(encoded(values, kInt64));
   }
-  const Route route{kSrc, c.request.read ? kStage : kDst};
-  Plan plan;
+  Operation operation;
   try {
-    plan = make_plan(
-        std::make_shared<Request>(c.request), route,
+    operation = plan_call(
+        c.request, {kSrc, c.request.read ? kStage : kDst},
         {{c.dst.operand, c.src.operand, {{}, type}}, {tables.begin(), tables.end()}});
   } catch (const std::out_of_range&) {
     return expected.first_fault >= 0;
   }
-  plan = c.backward ? transposed(plan) : plan;
+  operation.combine = c.combine;
+  if (c.request.read) {
+    encode(c.fill, type, reinterpret_cast<char*>(&operation.fill.emplace()));
+  }
+  operation = c.backward ? transposed(operation) : operation;
+  const Copy copy = operation.copy();
   std::vector<Table> values;
-  for (size_t t = 0; t < tables.size(); ++t) {
-    values.push_back(
-        table_of(tables[t], tables[t].strides, c.request.tables[t], {}, 0));
-    values.back().data = memory[tables[t].memory.buffer].data();
+  for (const Operand& table : tables) {
+    values.push_back(table_of(copy, table.shape, table.strides, kInt64, false));
+    values.back().data = memory[table.memory.buffer].data();
   }
   cpu::Footprints survey([&] { return Tables(values); });
-  Job job = schedule({.plan = plan,
-                      .op = c.backward && c.op == Op::kAssign ? Op::kAddLast : c.op,
-                      .source = from.operand,
+  // A GPU takes overlapping regions in any order, and has no float64.
+  on_gpu &=
+      (c.combine == kAdd || fresh) && type != kFloat64 && from.operand.type != kFloat64;
+  Job job = schedule({.operation = operation,
+                      .source = &from.operand,
                       .target = fresh ? nullptr : &to.operand,
                       .tables = tables,
                       .buffer_count = int(memory.size()),
                       .may_reuse = c.may_reuse,
-                      .widens = c.backward,
-                      .survey = &survey});
+                      .survey = on_gpu ? nullptr : &survey},
+                     copy);
+  const std::vector<gpu::Launch> launches =
+      on_gpu ? gpu::script_for(job, gpu::Api::kCuda, false)
+             : std::vector<gpu::Launch>();
   const bool keeps = job.start == Start::kKept;
 
   memory[kResultBuffer].assign(job.new_bytes, 0x5a);
@@ -115,14 +149,20 @@ bool agrees(Case c, std::mt19937_64& random) {
   }
   std::vector<char*> buffers;
   for (Bytes& bytes : memory) {
+    bytes.reserve(on_gpu ? (bytes.size() + 3) / 4 * 4
+                         : 0);  // a device's buffers end on a word
     buffers.push_back(bytes.data());
   }
   const char* result = buffers[0] = buffers[keeps ? to.operand.memory.buffer : 0];
-  const std::optional<Fault> first = cpu::first_fault(plan.copy, values);
-  const std::optional<Error> met = cpu::Runner(std::move(job)).run(buffers, true);
-  bool same =
-      (first ? first->region : -1) == expected.first_fault &&
-      (met ? met->message : "") == (first ? describe(plan.copy, *first).message : "");
+  const std::optional<Fault> first = cpu::first_fault(copy, values);
+  const i64 laps = copy.regions / c.regions.size();
+  bool same = (first ? first->region / laps : -1) == expected.first_fault;
+  if (on_gpu) {
+    emulate(launches, buffers);
+  } else {
+    const std::optional<Error> met = cpu::Runner(std::move(job)).run(buffers, true);
+    same &= (met ? met->message : "") == (first ? describe(copy, *first).message : "");
+  }
   const List places = keeps || fresh ? List() : places_of(to);
   for (i64 i = 0; i < (places.empty() ? to.elements : std::ssize(places)); ++i) {
     same &= holds(result + i * size_of(type),
@@ -135,7 +175,7 @@ bool agrees(Case c, std::mt19937_64& random) {
 int run(i64 count, i64 seed, int streams) {
   const auto tables = cpu::supported_kernels();
   const i64 rounds = 4 * tables.size();
-  std::atomic<i64> failures = 0;
+  std::atomic<i64> failures = !simplify_keeps_offsets();
   for (i64 round = 0; round < rounds; ++round) {
     cpu::use_kernels(tables[round / 4]->name);
     cpu::thresholds() = round % 4 == 0 ? cpu::Thresholds() : cpu::kTinyThresholds;
@@ -148,7 +188,7 @@ int run(i64 count, i64 seed, int streams) {
     auto work = [&] {
       for (i64 i; (i = next++) < count * (round + 1) / rounds;) {
         std::mt19937_64 random(seed + i);
-        if (!agrees(draw(random), random) && failures++ < 20) {
+        if (!agrees(draw(random), random, kEmulates && i % 8 == 0) && failures++ < 20) {
           std::printf("%s, round %d: seed %lld differs\n", cpu::kernels().name,
                       int(round), (long long)(seed + i));
         }

@@ -15,10 +15,13 @@ List select(const Tensor& tensor, const Region& region, bool& fits) {
   for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
     const i64 extent = tensor.shape[axis], origin = region.origin[axis],
               size = region.size[axis];
-    fits &= size >= 0 && origin >= -(region.step[axis] < 0) && origin <= extent;
+    const bool wraps = region.wraps[axis];
+    fits &= size >= 0 &&
+            (wraps || (origin >= -(region.step[axis] < 0) && origin <= extent));
     List indices, finer;
     for (i64 k = 0; k < size; ++k) {
-      const __int128 index = __int128(origin) + k * region.step[axis];
+      __int128 index = __int128(origin) + k * region.step[axis];
+      index = wraps ? (index % extent + extent) % extent : index;
       indices.push_back(index >= 0 && index < extent ? i64(index) : kOutside);
       fits &= indices.back() != kOutside;
     }
@@ -62,7 +65,8 @@ Expected expect(const Case& c, const List& source, List target) {
       expected.first_fault = std::min<u64>(expected.first_fault, r);
       continue;
     }
-    for (size_t i = 0; i < to.size(); ++i) {
+    for (size_t k = 0; k < to.size(); ++k) {
+      const size_t i = c.backward ? to.size() - 1 - k : k;
       const i64 s = from[from.size() == to.size()
                              ? i
                              : broadcast_rank(i, src_region.size, dst_region.size)];
@@ -71,10 +75,10 @@ Expected expect(const Case& c, const List& source, List target) {
       }
       const i64 d = to[i] + (c.request.read ? r * to.size() : 0);
       i64& place = target[c.backward ? s : d];
-      place = (c.backward || c.op == Op::kAdd ? place : 0) +
+      place = (c.backward || c.combine == kAdd ? place : 0) +
               (c.backward ? left[d] : source[s]);
       place = to_bool ? place != 0 : place;
-      if (c.backward && c.op == Op::kAssign) {
+      if (c.backward && c.combine == kAssign) {
         left[d] = 0;
       }
     }

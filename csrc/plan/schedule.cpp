@@ -1,0 +1,248 @@
+// A job is the operation's one copy, and the steps that it needs around it:
+//
+//   1. A sum becomes simpler where its regions turn out to be apart.
+//   2. The result takes the target's buffer, or else starts as start.h says.
+//   3. An input whose layout the copy cannot use is made row-major.
+//   4. A source that the copy would overwrite is set aside, as overlap.h says.
+//   5. A long sum in a half type is taken in a float32 temporary, and converted.
+
+#include "plan/schedule.h"
+
+#include "plan/overlap.h"
+#include "plan/start.h"
+
+namespace tcopy {
+namespace {
+
+bool is_dense(const Operand& array, int from) {
+  i64 expected = 1;
+  for (int d = array.shape.size() - 1; d >= from; --d) {
+    if (array.shape[d] != 1 && array.strides[d] != expected) {
+      return false;
+    }
+    expected *= array.shape[d];
+  }
+  return true;
+}
+
+bool shares_elements(const Operand& array) {
+  if (is_dense(array, 0)) {
+    return false;
+  }
+  std::vector<Fragment> axes;
+  for (int d = 0; d < array.shape.size(); ++d) {
+    axes.push_back({array.shape[d], array.strides[d]});
+  }
+  return tcopy::shares_elements(std::move(axes));
+}
+
+// Strides in elements of `type`, and 0 where the array has size 1 and so broadcasts.
+Dims strides_in(const Operand& array, Type type) {
+  Dims strides = array.strides;
+  for (int d = 0; d < strides.size(); ++d) {
+    if (array.shape[d] == 1) {
+      strides[d] = 0;
+    } else if (type != array.type) {
+      strides[d] = strides[d] * size_of(array.type) / size_of(type);
+    }
+  }
+  return strides;
+}
+
+bool is_aligned(const Task& task, const Operand& array, Type type) {
+  return task.survey || array.memory.offset_bytes % size_of(type) == 0;
+}
+
+// Whether a side's view can be laid over an array where that lies.
+bool suits(const Task& task, const Operand& array, const Side& side) {
+  for (int d = 0; d < task.operation.plan->levels.size(); ++d) {
+    if (array.strides[d] * size_of(array.type) % size_of(side.type) != 0) {
+      return false;
+    }
+  }
+  return is_aligned(task, array, side.type) && is_dense(array, side.dense_from);
+}
+
+Operand temporary(Job& job, const Shaped& form) {
+  return {
+      form, row_major_strides(form.shape),
+      job.temporary(capped_product(capped_product(form.shape), size_of(form.type)))};
+}
+
+Step whole_step(const Operand& from, const Operand& to) {
+  Step step{whole_copy(to.shape, strides_in(from, from.type), to.strides, from.type),
+            from.memory, to.memory};
+  step.copy.dst.type = to.type;
+  return step;
+}
+
+// A row-major copy. Elements at odd addresses go as bytes.
+Operand compact(const Task& task, Job& job, const Operand& array) {
+  const Operand result = temporary(job, array);
+  Copy& copy = job.steps.emplace_back(whole_step(array, result)).copy;
+  if (const i64 size = size_of(array.type); !is_aligned(task, array, array.type)) {
+    for (Pair& pair : copy.pairs) {
+      pair.src.stride *= size;
+      pair.dst.stride *= size;
+    }
+    const Axis bytes{.step = 1, .extent = size, .stride = 1};
+    copy.pairs.push_back({{size}, bytes, bytes});
+    copy.src.type = copy.dst.type = kUint8;
+  }
+  return result;
+}
+
+struct Sum {
+  bool widens = false;
+  i64 written = -1;  // elements, where a survey has counted them
+};
+
+// A sum onto zeros assigns where no two writes meet. Only large or ragged regions repay
+// that test, unless it also spares a sum in float32.
+Sum simplify_sum(const Task& task, Job& job, Step& step) {
+  const Copy& copy = step.copy;
+  Survey* survey = task.survey;
+  if (task.operation.last_only && !is_stacked(copy, &Pair::src) &&
+      !(survey &&
+        job.tested("are the reads apart?",
+                   survey->elements_if_apart(copy, &Pair::src).has_value()))) {
+    step.order = Order::kLastOnly;
+  }
+  const bool may_assign = step.order != Order::kLastOnly && task.operation.fill == 0;
+  const bool may_widen = task.operation.widens &&
+                         (copy.dst.type == kFloat16 || copy.dst.type == kBfloat16);
+  Sum sum;
+  bool once = writes_once(copy);
+  if (!once && survey && is_injective(copy) &&
+      (may_widen || (may_assign && (region_bound(copy) >= 1024 || is_ragged(copy))))) {
+    sum.written = survey->elements_if_apart(copy, &Pair::dst).value_or(-1);
+    once = job.tested("are the writes apart?", sum.written >= 0);
+  }
+  step.combine = once && may_assign ? kAssign : kAdd;
+  sum.widens = may_widen && !once;
+  return sum;
+}
+
+// Why the result cannot be the target's buffer, or null.
+const char* obstacle_to_reuse(const Task& task, const Shaped& result, const Side& side,
+                              bool widens) {
+  const Operand* target = task.target;
+  return !target ? "the result is a new array"
+         : !task.may_reuse && !task.operation.inplace
+             ? "another array, or unfinished work, holds its buffer"
+         : widens                        ? "its sums are taken in float32"
+         : target->shape != result.shape ? "vmap's items share it"
+         : shares_elements(*target)      ? "its elements share memory"
+         : !suits(task, *target, side)   ? "a view needs it row-major and aligned"
+                                         : nullptr;
+}
+
+// Whether a view of an array sees one element wherever it looks.
+bool is_uniform(const Operand& array, const Side& side) {
+  const Dims strides = strides_in(array, array.type);
+  return side.dense_from < strides.size() && side.type == array.type &&
+         std::all_of(strides.begin() + side.dense_from, strides.end(),
+                     std::logical_not());
+}
+
+// Points the step at its source, and returns the array that it then reads.
+Operand bind_source(const Task& task, Job& job, Step& step) {
+  Side& side = step.copy.src;
+  Operand source = task.source ? *task.source
+                               : Operand{{{}, step.copy.dst.type}, {}, {kValueBuffer}};
+  if (!task.source || is_uniform(source, side)) {
+    side = {side.name, source.type};
+    for (Pair& pair : step.copy.pairs) {
+      if (pair.src.dim < 0 || !task.source) {
+        redirect(pair.src, {.extent = pair.src.places}, pair.src.anchor);
+      }
+    }
+  }
+  if (task.source && !suits(task, source, side)) {
+    source = compact(task, job, source);
+  }
+  step.src = source.memory;
+  bind(step.copy, &Pair::src, strides_in(source, side.type));
+  return source;
+}
+
+bool has_same_axes(const Plan& plan, const Operand& source, const Operand& target) {
+  const Request& request = plan.request;
+  return source.memory == target.memory && source == target &&
+         source.strides == target.strides && plan.route.from != kStage &&
+         request.src.view == request.dst.view && request.src.view.has_extent() &&
+         !request.stack;
+}
+
+}  // namespace
+
+Job schedule(const Task& task, Copy copy) {
+  const Operation& operation = task.operation;
+  const Plan& plan = *operation.plan;
+  Job job{task.buffer_count};
+  Step step{std::move(copy), {}, {}, operation.constant.value_or(0)};
+  step.reports = true;
+  const Sum sum = operation.combine == kAdd ? simplify_sum(task, job, step) : Sum();
+
+  const Shaped form = plan.result();
+  const char* obstacle = obstacle_to_reuse(task, form, step.copy.dst, sum.widens);
+  if (obstacle && operation.inplace && capped_product(form.shape) > 0) {
+    refuse(plan.copy.function, "Cannot write in place to an array of shape ",
+           form.shape, " and strides ", task.target->strides, ": ", obstacle,
+           ". Pass mx.contiguous(dst), evaluated, or drop inplace=True.");
+  }
+  if (kIsDebugging) {
+    job.notes.insert(0,
+                     text("[", plan.copy.function, "] dst ",
+                          obstacle ? text("is not reused: ", obstacle) : "is reused"));
+  }
+  Operand result =
+      obstacle ? Operand{form, row_major_strides(form.shape), {}} : *task.target;
+  result.memory.buffer = kResultBuffer;
+  const Operand written = sum.widens ? temporary(job, {form.shape, kFloat32}) : result;
+  step.dst = written.memory;
+  bind(step.copy, &Pair::dst, strides_in(result, step.copy.dst.type));
+
+  auto is_overwritten = [&](const Operand& array) {
+    return !obstacle && array.memory.buffer == task.target->memory.buffer;
+  };
+  for (size_t t = 0; t < task.tables.size(); ++t) {
+    Operand table = task.tables[t];
+    if (is_overwritten(table) || !is_aligned(task, table, table.type)) {
+      table = compact(task, job, table);
+    }
+    job.tables.push_back({table_of(step.copy, table.shape, table.strides, table.type,
+                                   plan.request.tables[t].columns >= 0),
+                          table.memory});
+  }
+  if (const Operand source = bind_source(task, job, step); is_overwritten(source)) {
+    step.src.buffer = kResultBuffer;
+    separate_sides(step, has_same_axes(plan, source, *task.target), task.survey, job);
+  }
+  step.copy.dst.type = sum.widens ? kFloat32 : step.copy.dst.type;
+
+  if (!obstacle) {
+    job.start = Start::kKept;
+  } else {
+    const Operand* target = task.target;
+    Step first =
+        whole_step(!target ? Operand{written,
+                                     to_dims(std::vector<i64>(form.shape.size())),
+                                     {kValueBuffer}}
+                   : is_aligned(task, *target, form.type) ? *target
+                                                          : compact(task, job, *target),
+                   written);
+    first.value = operation.fill.value_or(0);
+    job.new_bytes = capped_product(form.shape) * size_of(form.type);
+    start_result(task, job, step, std::move(first), sum.written);
+  }
+  if (step.copy.regions > 0) {
+    job.steps.push_back(std::move(step));
+  }
+  if (sum.widens) {
+    job.steps.push_back(whole_step(written, result));
+  }
+  return job;
+}
+
+}  // namespace tcopy

@@ -1,0 +1,106 @@
+// The first of these that applies is taken:
+//
+//   1. The copy writes every element, so nothing is needed.
+//   2. Its regions lie end to end, and it zeroes what each leaves out as it goes.
+//   3. It writes one large box, and only the margins are set: two slabs for each axis.
+//   4. All of the result is set first.
+
+#include "plan/start.h"
+
+#include "plan/lower.h"
+
+namespace tcopy {
+namespace {
+
+// The margins of rows this short cost more one by one than the whole rows do together.
+constexpr i64 kShortRowBytes = 512;
+
+// Whether regions that all fit would lie end to end over the whole result.
+bool covers(const Copy& copy, i64 total_bytes) {
+  i64 count = copy.regions * size_of(copy.dst.type);
+  for (const Pair& pair : copy.pairs) {
+    const Axis& axis = pair.dst;
+    if (axis.present() && axis.origin.kind != Value::kCounter) {
+      if (!axis.origin.is(0) || axis.step != 1 || axis.anchor != kAnchorArray ||
+          !pair.size.is(axis.extent)) {
+        return false;
+      }
+      count = capped_product(count, axis.extent / pair.granule);
+    }
+  }
+  return count == total_bytes && copy.dst.dense_from == kMaxRank &&
+         region_bound(copy) > 0;
+}
+
+// A GPU meets the gaps only where it runs one nest of each region's full size.
+bool has_full_nest(const Copy& copy) {
+  return std::ranges::all_of(copy.pairs,
+                             [](const Pair& pair) {
+                               return pair.size.is(pair.bound() * pair.granule);
+                             }) &&
+         shared_nest(copy, Placer(copy, {}).box(), motion_of(copy));
+}
+
+// Nothing unless the unbound copy writes a plain box whose margins are worth the steps.
+std::optional<std::vector<Step>> margins(const Copy& unbound, const Box& box,
+                                         Step whole) {
+  std::vector<Step> steps;
+  for (size_t p = 0; p < unbound.pairs.size(); ++p) {
+    const Axis& axis = unbound.pairs[p].dst;
+    if (axis.step == 0) {
+      continue;
+    }
+    if (axis.step != 1 || axis.dim < 0 || unbound.pairs[p].granule != 1) {
+      return std::nullopt;
+    }
+    Pair& pair = whole.copy.pairs[axis.dim];
+    const i64 begin = box.dst[p], end = begin + box.count[p], extent = pair.dst.extent;
+    if (end - begin < extent &&
+        extent * pair.dst.stride * size_of(whole.copy.dst.type) < kShortRowBytes) {
+      return std::nullopt;
+    }
+    for (auto [from, to] :
+         {std::pair<i64, i64>{0, begin}, {end, extent}, {begin, end}}) {
+      pair.src.origin = pair.dst.origin = {from};
+      pair.size = {to - from};
+      if (from < to && from != begin) {
+        steps.push_back(whole);
+      }
+    }
+  }
+  return unbound.dst.dense_from == kMaxRank ? std::optional(steps) : std::nullopt;
+}
+
+}  // namespace
+
+void start_result(const Task& task, Job& job, Step& step, Step whole, i64 written) {
+  const Copy& copy = step.copy;
+  const i64 total = job.new_bytes, size = size_of(copy.dst.type);
+  const bool assigns = step.combine == kAssign, once = assigns && writes_once(copy);
+  if (total == 0 || (assigns && written * size == total)) {
+    return;
+  }
+  if (once && varies(copy) && task.operation.fill == 0 && covers(copy, total) &&
+      (task.survey || has_full_nest(copy))) {
+    step.zero_gaps = true;
+    return;
+  }
+  if (Placer placer(copy, {});
+      once && !varies(copy) && placer.fixed() < Placer::kEmpty) {
+    const i64 bytes = element_count(copy, placer.box()) * size;
+    if (bytes == total) {
+      return;
+    }
+    if (auto steps = bytes > total / 2
+                         ? margins(task.operation.plan->copy, placer.box(), whole)
+                         : std::nullopt) {
+      job.steps.insert(job.steps.end(), steps->begin(), steps->end());
+      return;
+    }
+  }
+  const bool fills = !task.target && whole.dst.buffer == kResultBuffer;
+  job.start = fills ? Start::kFilled : Start::kCovered;
+  job.steps.insert(fills ? job.steps.begin() : job.steps.end(), std::move(whole));
+}
+
+}  // namespace tcopy

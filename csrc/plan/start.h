@@ -1,0 +1,12 @@
+// Gives a new result the values that the copy will not write.
+#pragma once
+
+#include "plan/task.h"
+
+namespace tcopy {
+
+// `whole` would set all of it. `written` counts the elements that `step` writes, each
+// once, or is -1.
+void start_result(const Task& task, Job& job, Step& step, Step whole, i64 written);
+
+}  // namespace tcopy
