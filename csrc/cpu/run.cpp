@@ -22,12 +22,12 @@ std::optional<Error> Runner::run(std::span<char* const> buffers, bool from_mallo
     table.data = table.data ? table.data : address(table.memory);
   }
   const std::vector<Table> tables(job_.tables.begin(), job_.tables.end());
-  const NewMemory result(buffers[kResultBuffer], job_.new_bytes, from_malloc);
+  char* const result = buffers[kResultBuffer];
+  const bool untouched = is_untouched(result, job_.new_bytes);
   const bool is_filled =
-      job_.start == Start::kFilled && job_.steps[0].value == 0 && result.zero_lazily();
-  if (is_filled && job_.steps.back().combine != kAssign) {
-    result.map_for_writing();
-  }
+      untouched && from_malloc && job_.start == Start::kFilled &&
+      job_.steps[0].value == 0 &&
+      zero_lazily(result, job_.new_bytes, job_.steps.back().combine != kAssign);
   if (kIsDebugging) {
     job_.print();
   }
@@ -43,9 +43,8 @@ std::optional<Error> Runner::run(std::span<char* const> buffers, bool from_mallo
     const char* src = step.src.buffer == kValueBuffer
                           ? reinterpret_cast<const char*>(&step.value)
                           : address(step.src);
-    const Work work{step.copy,          tables,       src,
-                    address(step.dst),  step.combine, step.zero_gaps,
-                    result.is_untouched};
+    const Work work{step.copy,    tables,         src,      address(step.dst),
+                    step.combine, step.zero_gaps, untouched};
     const std::optional<Fault> fault = step.order == Order::kSliding ? run_sliding(work)
                                        : step.order == Order::kLastOnly
                                            ? run_last_only(work, *taken_)

@@ -29,8 +29,7 @@ struct Geometry {
   i64 most_items = 0;   // of all regions
 };
 
-// `nest` is shared by all regions. With `may_tile`, a transpose goes through shared
-// memory.
+// `nest` is shared by all regions. With `may_tile`, a transpose uses shared memory.
 Geometry nest_geometry(const Copy& copy, const Motion& motion, Nest nest,
                        bool may_tile);
 

@@ -9,12 +9,10 @@
 
 namespace tcopy::gpu {
 
-// Sizes at which the launches change. Tests lower them to reach those forms with small
-// arrays.
+// Sizes at which the launches change. Tests lower them, to keep their arrays small.
 struct Limits {
   i64 narrow_elements = kMaxInt32 - 64;  // what 32-bit indices reach
-  i64 many_elements =
-      1 << 16;  // below this, one element for each thread fills the GPU better
+  i64 many_elements = 1 << 16;           // below this, a thread takes one
   i64 grid_side = 1 << 20;
 };
 inline constexpr Limits kTinyLimits{200, 16, 3};

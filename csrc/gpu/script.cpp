@@ -11,7 +11,7 @@
 
 #include "gpu/geometry.h"
 #include "gpu/stock.h"
-#include "plan/message.h"
+
 #include "plan/overlap.h"
 
 namespace tcopy::gpu {
@@ -58,9 +58,7 @@ class Writer {
                      reach_of(copy, &Pair::src).high;
     Owners owners{.cell_shift = i32(std::bit_width(u64(std::max<i64>(last, 15))))};
     if (owners.cell_shift + std::bit_width(u64(grid.cells)) > 62) {
-      refuse(copy.function,
-             "The gradient of overlapping writes to so large an array "
-             "does not fit the GPU's indices. Use stream=mx.cpu.");
+      refuse(copy.function, "The gradient of so large a dst needs stream=mx.cpu.");
     }
     i64 held = copy.regions;
     for (int p : grid.pairs) {
@@ -166,8 +164,7 @@ class Writer {
       }
     }
     const i64 word = widen(stock, pitch);
-    // Without the origins the nest's offsets may lie outside the buffers, so the record
-    // takes them.
+    // The record takes the nest's offsets, which alone may lie outside the buffers.
     const i64 src_offset = std::exchange(stock.nest.src_offset, 0),
               dst_offset = std::exchange(stock.nest.dst_offset, 0);
     std::vector<i32> shape;

@@ -5,8 +5,7 @@
 
 namespace tcopy::gpu {
 
-// Adds the launches' own temporaries to the job's. Only with `reports` is kFaultBuffer
-// used.
+// Adds its own temporaries to the job's. Only with `reports` is kFaultBuffer used.
 std::vector<Launch> script_for(Job& job, Api api, bool reports);
 
 }  // namespace tcopy::gpu

@@ -6,8 +6,7 @@
 
 namespace tcopy::gpu {
 
-// One simplified nest of an assignment. Its offsets count from the starts of the
-// buffers.
+// One simplified nest of an assignment. Its offsets count from the buffers' starts.
 struct StockCopy {
   Nest nest;
   Type from;

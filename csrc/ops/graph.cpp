@@ -46,8 +46,7 @@ mx::array masked(const mx::array& array, const Arrays& gate_inputs, mx::Stream s
   return make_gate({array, mask, value}, stream);
 }
 
-// Its inputs are an array, perhaps a mask, and perhaps a value to give in the array's
-// place.
+// Its inputs are an array, perhaps a mask, and perhaps a value to give instead.
 class Gate : public mx::UnaryPrimitive {
  public:
   using UnaryPrimitive::UnaryPrimitive;

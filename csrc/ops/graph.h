@@ -1,11 +1,9 @@
-// What a call can learn from MLX's graph about the transformations around it. MLX
-// exports no way to ask.
+// What MLX's graph shows of the transformations around a call. MLX has no way to ask.
 #pragma once
 
 #include <mlx/array.h>
 #include <mlx/stream.h>
 
-#include <functional>
 #include <optional>
 #include <string_view>
 
@@ -21,8 +19,7 @@ bool is_shapeless(mx::Stream stream);
 bool is_made_by(const mx::array& array,
                 std::initializer_list<std::string_view> primitives);
 
-// Whether any is computed from an argument of a function that compile or vmap is
-// tracing.
+// Whether any is computed from an argument that compile or vmap is tracing.
 bool awaits_arguments(std::vector<mx::array> arrays);
 // Whether any is computed from an argument that is being differentiated.
 bool is_differentiated(std::vector<mx::array> arrays);

@@ -1,6 +1,5 @@
 // The primitive is linear in its arrays, so each of MLX's transformations is the
-// primitive again: jvp runs it on the tangents, vjp runs its transpose, and vmap adds a
-// level.
+// primitive again: jvp runs it on tangents, vjp transposes it, and vmap adds a level.
 
 #include "ops/primitive.h"
 
@@ -164,8 +163,7 @@ class CopyRegions : public mx::UnaryPrimitive {
     return operands;
   }
 
-  // The primitive outlives its first shapes under a shapeless compile, and a gradient's
-  // arrays have every vmap level in full.
+  // Shapes differ under a shapeless compile, and where a gradient has more levels.
   Operation operation_for(const Arrays& inputs) const {
     const Shapes& shapes = plan().shapes;
     auto has_shape = [](const mx::array& array, const Shaped& known) {
@@ -186,8 +184,7 @@ class CopyRegions : public mx::UnaryPrimitive {
     return operation;
   }
 
-  // An operation on the given arrays and the primals' tables. It keeps no other primal
-  // alive.
+  // An operation on the given arrays and the tables. It keeps no other primal alive.
   mx::array derive(Operation operation, const Arrays& primals, const ByRole& given) {
     Operands operands = operands_of(primals);
     for (int role = 0; role < kRoleCount; ++role) {

@@ -1,8 +1,7 @@
 // A stage has a fixed shape, so where regions are ragged or clipped it has places that
 // no region keeps. The function runs on those too, and the copy ignores its results
 // there. A gradient would not: it multiplies their zero cotangent by a derivative that
-// may be NaN, and sums that into the arrays which the function holds. So while MLX
-// traces:
+// may be NaN, and sums that into the arrays which the function holds. So in a trace:
 //
 //   1. Those places get the value of an element that is kept, whose derivatives count
 //      anyway. That serves whatever the function is made of.

@@ -48,8 +48,7 @@ struct Axis {
   int label = kAddedAxis;             // the axis number in messages
   Value lap{-1};                      // a counter, where the axis wraps
   Anchor anchor = kAnchorArray;
-  i64 places =
-      0;  // that the addresses run over, unless they count from the array's start
+  i64 places = 0;  // that the addresses run over, with another anchor
 
   bool varies() const { return origin.varies() || lap.varies(); }
   bool present() const { return step != 0 || anchor != kAnchorArray; }

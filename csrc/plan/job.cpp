@@ -1,6 +1,5 @@
 #include "plan/job.h"
 
-#include <array>
 #include <cstdio>
 
 namespace tcopy {
@@ -27,9 +26,7 @@ std::string text_of(Memory memory) {
 
 }  // namespace
 
-const char* const kSetting = std::getenv("MLX_TCOPY_DEBUG");
-const bool kIsDebugging =
-    kSetting && !std::ranges::count(std::array{"", "0"}, std::string_view(kSetting));
+const bool kIsDebugging = std::atoi(std::getenv("MLX_TCOPY_DEBUG") ?: "0") != 0;
 
 void print_line(const std::string& line) {
   std::fprintf(stderr, "%s\n", line.c_str());

@@ -1,5 +1,4 @@
-// A Job is all the work of one evaluation, as steps. A back end only runs them, in
-// order.
+// A Job is all the work of one evaluation, as steps that a back end runs in order.
 #pragma once
 
 #include <memory>

@@ -252,6 +252,12 @@ void lower(const Copy& copy, const Box& box, const NestSink& sink, i64 begin, i6
   Lowering(copy, box, sink, {}).run(begin, end);
 }
 
+std::optional<Nest> lone_nest(const Copy& copy, Tables tables) {
+  Placer placer(copy, tables);
+  return placer.place(0) < Placer::kEmpty ? shared_nest(copy, placer.box(), {})
+                                          : std::nullopt;
+}
+
 void Motion::resize(int pair) {
   for (auto* pairs : {&moving, &resized}) {
     if (!std::ranges::count(*pairs, pair)) {

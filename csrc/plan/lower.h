@@ -31,6 +31,9 @@ struct Motion {
 std::optional<Nest> shared_nest(const Copy& copy, const Box& fixed,
                                 const Motion& motion);
 
+// That of a copy's first region, if it keeps anything.
+std::optional<Nest> lone_nest(const Copy& copy, Tables tables);
+
 // The pairs that vary, and those of them whose count does.
 Motion motion_of(const Copy& copy);
 

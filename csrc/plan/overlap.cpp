@@ -72,10 +72,7 @@ bool can_slide(const Step& step, Survey& survey) {
   if (copy.regions != 1 || step.combine != kAssign || copy.src.type != copy.dst.type) {
     return false;
   }
-  Placer placer(copy, survey.tables());
-  const std::optional<Nest> nest = placer.place(0) < Placer::kEmpty
-                                       ? shared_nest(copy, placer.box(), {})
-                                       : std::nullopt;
+  const std::optional<Nest> nest = lone_nest(copy, survey.tables());
   return nest && ascends(nest->loops) && std::ranges::all_of(nest->loops, [](Loop l) {
            return l.src_stride == l.dst_stride;
          });

@@ -9,12 +9,13 @@
 namespace tcopy {
 namespace {
 
-Copy placed(Copy copy, const Operation& operation, Role from, Role to) {
+Copy& place(Copy& copy, const Operation& operation, Role from, Role to) {
   for (const auto& [role, label, value] : operation.origins) {
     for (Pair& pair : copy.pairs) {
-      Axis& axis = role == from ? pair.src : pair.dst;
-      axis.origin = (role == from || role == to) && axis.label == label ? Value{value}
-                                                                        : axis.origin;
+      if (Axis& axis = role == from ? pair.src : pair.dst;
+          (role == from || role == to) && axis.label == label) {
+        axis.origin.number = value;
+      }
     }
   }
   return copy;
@@ -48,7 +49,8 @@ Shaped Plan::result() const {
 }
 
 Copy Operation::copy() const {
-  return placed(plan->copy, *this, plan->route.from, plan->route.to);
+  Copy copy = plan->copy;
+  return std::move(place(copy, *this, plan->route.from, plan->route.to));
 }
 
 Operation plan_call(Request request, const Route& route, const Shapes& shapes) {
@@ -63,7 +65,9 @@ Operation plan_call(Request request, const Route& route, const Shapes& shapes) {
         plan->shapes.tables == shapes.tables && plan->request == request &&
         plan->route == route) {
       operation.plan = plan;
-      check_host_bounds(operation.copy());
+      if (thread_local Copy spare; !operation.origins.empty()) {
+        check_host_bounds(place(spare = plan->copy, operation, route.from, route.to));
+      }
       return operation;
     }
   }
@@ -80,9 +84,8 @@ Operation replanned(Operation operation, Request request, Route route, Shapes sh
   Shaped& stage = plan->shapes.arrays[kStage];
   stage.shape = to == kStage ? Dims() : stage.shape;
   Copy& copy = plan->copy;
-  copy =
-      placed(resolve(plan->request, plan->shapes, plan->levels), operation, kSrc, kDst);
-  check_host_bounds(copy);
+  copy = resolve(plan->request, plan->shapes, plan->levels);
+  check_host_bounds(place(copy, operation, kSrc, kDst));
 
   if (from == kStage || to == kStage) {
     Staged staged = stage_regions(plan->request, copy, stage.type, plan->route.staging);

@@ -45,10 +45,8 @@ struct Operation {
   // A source element counts only for the last region that holds it. This is the
   // transpose of kAssign, where the last region wins.
   bool last_only = false;
-  std::optional<u64>
-      constant{};  // the bits of a result element, in place of the source
-  std::optional<u64>
-      fill{};  // and those that the result starts as, in place of the target
+  std::optional<u64> constant{};  // a result element's bits, in place of the source
+  std::optional<u64> fill{};      // the same, in place of the target
   bool inplace = false;
   bool widens = false;   // sums in a half type are taken in float32
   bool checked = false;  // the tables are constants, and were checked at the call
@@ -62,8 +60,7 @@ struct Operation {
 Operation plan_call(Request request, const Route& route, const Shapes& shapes);
 Operation replanned(Operation operation, Request request, Route route, Shapes shapes);
 
-// Law: <operation(x), y> == <x, transposed(operation)(y)>, for a result that starts as
-// zeros.
+// Law: <operation(x), y> == <x, transposed(operation)(y)>, where both start as zeros.
 Operation transposed(Operation operation);
 
 }  // namespace tcopy

@@ -3,6 +3,7 @@
 
 #include "plan/resolve.h"
 
+#include <ranges>
 #include <utility>
 
 #include "plan/message.h"
@@ -216,9 +217,8 @@ class Resolver {
     for (int i = 0; dst_shape_is_partial_ && i < src_.rank() - dst_.rank(); ++i) {
       if (!src_.sizes[i].is(1)) {
         refuse(function_, "The src region ", shape_text(src_),
-               " has more axes than dst, "
-               "which has ",
-               dst_.rank(), ". Give a whole dst_shape to reshape it.");
+               " has more axes than dst, which has ", dst_.rank(),
+               ". Give a whole dst_shape to reshape it.");
       }
     }
   }
@@ -287,8 +287,7 @@ class Resolver {
     set_origins(region);
   }
 
-  // A vmap level is an ordinary axis where there is one host region, and otherwise an
-  // axis of the batch.
+  // A vmap level is an axis of the batch, or for one host region an ordinary axis.
   void add_batch() {
     std::vector<i64>& batch = copy_.batch;
     std::vector<Axis*> wrapping;
@@ -370,11 +369,8 @@ class Resolver {
   }
 
   static i64 element_count(const Region& region) {
-    i64 count = 1;
-    for (Value size : region.sizes) {
-      count = capped_product(count, std::max<i64>(size.number, 0));
-    }
-    return count;
+    auto count = [](Value size) { return std::max<i64>(size.number, 0); };
+    return capped_product(region.sizes | std::views::transform(count));
   }
 
   static std::string shape_text(const Region& region) {

@@ -102,11 +102,11 @@ struct Sum {
 Sum simplify_sum(const Task& task, Job& job, Step& step) {
   const Copy& copy = step.copy;
   Survey* survey = task.survey;
-  if (task.operation.last_only && !is_stacked(copy, &Pair::src) &&
-      !(survey &&
-        job.tested("are the reads apart?",
-                   survey->elements_if_apart(copy, &Pair::src).has_value()))) {
-    step.order = Order::kLastOnly;
+  if (task.operation.last_only && !is_stacked(copy, &Pair::src)) {
+    const bool apart = survey && survey->elements_if_apart(copy, &Pair::src);
+    step.order = job.tested("are the reads known to be apart?", apart)
+                     ? step.order
+                     : Order::kLastOnly;
   }
   const bool may_assign = step.order != Order::kLastOnly && task.operation.fill == 0;
   const bool may_widen = task.operation.widens &&
@@ -192,9 +192,8 @@ Job schedule(const Task& task, Copy copy) {
            ". Pass mx.contiguous(dst), evaluated, or drop inplace=True.");
   }
   if (kIsDebugging) {
-    job.notes.insert(0,
-                     text("[", plan.copy.function, "] dst ",
-                          obstacle ? text("is not reused: ", obstacle) : "is reused"));
+    const std::string reuse = obstacle ? text("not reused: ", obstacle) : "reused";
+    job.notes.insert(0, text("[", plan.copy.function, "] dst is ", reuse));
   }
   Operand result =
       obstacle ? Operand{form, row_major_strides(form.shape), {}} : *task.target;
@@ -224,14 +223,11 @@ Job schedule(const Task& task, Copy copy) {
   if (!obstacle) {
     job.start = Start::kKept;
   } else {
-    const Operand* target = task.target;
-    Step first =
-        whole_step(!target ? Operand{written,
-                                     to_dims(std::vector<i64>(form.shape.size())),
-                                     {kValueBuffer}}
-                   : is_aligned(task, *target, form.type) ? *target
-                                                          : compact(task, job, *target),
-                   written);
+    const Dims zeros = to_dims(std::vector<i64>(form.shape.size()));
+    const Operand from =
+        task.target ? *task.target : Operand{written, zeros, {kValueBuffer}};
+    Step first = whole_step(
+        is_aligned(task, from, from.type) ? from : compact(task, job, from), written);
     first.value = operation.fill.value_or(0);
     job.new_bytes = capped_product(form.shape) * size_of(form.type);
     start_result(task, job, step, std::move(first), sum.written);

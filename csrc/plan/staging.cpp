@@ -1,5 +1,6 @@
 #include "plan/staging.h"
 
+#include <ranges>
 #include <tuple>
 
 #include "plan/message.h"
@@ -95,14 +96,6 @@ StagingChoice layout(const Request& request, const Copy& copy,
   return choice;
 }
 
-i64 dst_elements(const Copy& copy) {
-  i64 count = 1;
-  for (const Pair& pair : copy.pairs) {
-    count = capped_product(count, pair.dst.extent);
-  }
-  return count;
-}
-
 }  // namespace
 
 StagingChoice choose_staging(const Request& request, const Copy& copy, Tables tables,
@@ -121,7 +114,9 @@ StagingChoice choose_staging(const Request& request, const Copy& copy, Tables ta
   if (!measures) {
     kept = choices[2].elements;
     if (is_ragged(copy)) {
-      kept = std::min(kept, std::max(choices[3].elements, dst_elements(copy)));
+      auto extents =
+          copy.pairs | std::views::transform([](auto& p) { return p.dst.extent; });
+      kept = std::min(kept, std::max(choices[3].elements, capped_product(extents)));
     }
   }
 

@@ -5,8 +5,7 @@
 
 namespace tcopy {
 
-// `whole` would set all of it. `written` counts the elements that `step` writes, each
-// once, or is -1.
+// `whole` would set all of it. `step` writes `written` elements, unless that is -1.
 void start_result(const Task& task, Job& job, Step& step, Step whole, i64 written);
 
 }  // namespace tcopy

@@ -12,8 +12,7 @@ struct Operand : Shaped {
 };
 
 // The tests that need the values in the tables. Asking may wait for them. For each, the
-// planner has a way that is right for any values, and a faster one for the right
-// answer.
+// planner has a way that is right for any values, and a faster one if it passes.
 class Survey {
  public:
   virtual Tables tables() = 0;

@@ -223,19 +223,16 @@ nb::object cuda_launches(mx::array result) {
   return nb::steal(found);
 }
 
+View strided_view(std::optional<std::vector<i64>> shape,
+                  std::optional<std::vector<i64>> strides, i64 offset,
+                  std::optional<mx::Dtype> dtype, std::vector<i64> tiling) {
+  const auto type = dtype ? std::optional(type_of(*dtype)) : std::nullopt;
+  return {View::kStrided, std::move(shape), std::move(strides), offset, type, tiling};
+}
+
 void bind_views(nb::module_& m) {
   nb::class_<View>(m, "View")
-      .def_static("strided",
-                  [](std::optional<std::vector<i64>> shape,
-                     std::optional<std::vector<i64>> strides, i64 offset,
-                     std::optional<mx::Dtype> dtype, std::vector<i64> tiling) {
-                    return View{View::kStrided,
-                                std::move(shape),
-                                std::move(strides),
-                                offset,
-                                dtype ? std::optional(type_of(*dtype)) : std::nullopt,
-                                std::move(tiling)};
-                  })
+      .def_static("strided", strided_view)
       .def_static("packed",
                   [](int bits) { return View{.kind = View::kPacked, .bits = bits}; })
       .def_static("grouped",
@@ -260,7 +257,7 @@ void bind_settings(nb::module_& m) {
   });
   m.def("use_instruction_set", cpu::use_kernels);
   m.def("use_tiny_thresholds", [](bool tiny) {
-    cpu::thresholds() = tiny ? cpu::kTinyThresholds : cpu::Thresholds();
+    cpu::thresholds = tiny ? cpu::kTinyThresholds : cpu::Thresholds();
     gpu::limits = tiny ? gpu::kTinyLimits : gpu::Limits();
   });
 }

@@ -89,8 +89,7 @@ void check(const std::vector<mx::array>& arrays) {
   }
 }
 
-// Waits for all threads' copies. If there is mail, the process will end with a failing
-// status.
+// Waits for all threads' copies. If there is mail, the process will exit with 1.
 std::vector<std::string> take_all_mail() {
   std::vector<std::string> messages;
   for (const auto& mailbox : Mailbox::all()) {

@@ -11,8 +11,7 @@ namespace tcopy {
 void raise_earlier();
 
 // For an evaluation: raises that as it returns, because NumPy would swallow an
-// exception and try again. On the main thread, so it does with the fault of `watch`, if
-// one is given.
+// exception and try again. On the main thread, it raises any `watch`'s fault too.
 void raise_on_return(const std::shared_ptr<GpuWatch>& watch);
 
 void bind_errors(nanobind::module_& m);

@@ -2,14 +2,11 @@
 
 #include <mlx/backend/cpu/encoder.h>
 
-#include <array>
-
 #include "backends/backend.h"
-#include "backends/cpu/burst.h"
+
 #include "cpu/kernels/isa.h"
 #include "cpu/run.h"
 #include "cpu/system/pages.h"
-#include "plan/message.h"
 
 namespace tcopy {
 namespace {
@@ -42,7 +39,7 @@ struct Scheduled {
       ticket.post(std::move(*error));
     }
     ticket.close();
-    burst.await_more();
+
   } catch (const std::exception& error) {
     const std::string message = text("[mlx_tcopy] A copy failed: ", error.what());
     ticket.post({message, Error::kFailure});
@@ -53,17 +50,7 @@ struct Scheduled {
   cpu::Runner runner;
   mx::SmallVector<char*> buffers;
   Ticket ticket;
-  cpu::Burst burst;
 };
-
-void dispatch(std::shared_ptr<Scheduled> scheduled, mx::cpu::CommandEncoder& encoder) {
-  // Jobs are freed here, long after they ran. If the stream's thread freed them, or
-  // this one watched them finish, the two would share malloc's lock and cache lines.
-  thread_local std::array<std::shared_ptr<Scheduled>, 32> recent;
-  thread_local size_t count = 0;
-  encoder.dispatch([scheduled] { scheduled->run(); });
-  recent[count++ % recent.size()] = std::move(scheduled);
-}
 
 void run(Job job, Buffers& buffers, mx::Stream stream,
          const std::shared_ptr<GpuWatch>&) {
@@ -82,7 +69,12 @@ void run(Job job, Buffers& buffers, mx::Stream stream,
       encoder.add_temporary(buffers[i]);
     }
   }
-  dispatch(std::move(scheduled), encoder);
+  encoder.dispatch([scheduled] { scheduled->run(); });
+  // Jobs are freed here, long after they ran. If the stream's thread freed them, the
+  // two would share malloc's lock and cache lines.
+  thread_local std::shared_ptr<Scheduled> recent[32];
+  thread_local size_t count = 0;
+  recent[count++ % std::size(recent)] = std::move(scheduled);
 }
 
 }  // namespace

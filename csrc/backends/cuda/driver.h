@@ -1,6 +1,6 @@
 // The parts of NVRTC and the CUDA driver that are used, declared here so that building
 // needs no toolkit. They are weak: MLX's CUDA build brings both libraries into the
-// process, and without it they stay null and are never called. tests/cuda checks them
+// process, and without it they stay null and are never called. Tests check them
 // against NVIDIA's headers.
 #pragma once
 

@@ -1,6 +1,5 @@
 // The parts of MLX's CUDA back end that are used. Its own headers need the CUDA toolkit
-// and fmt, so they are declared here, weak as in driver.h. tests/cuda checks them
-// against MLX's.
+// and fmt, so they are declared here, weak as in driver.h. Tests check them.
 #pragma once
 
 #include <mlx/array.h>

@@ -62,8 +62,7 @@ void run(Job job, Buffers& buffers, mx::Stream stream,
       }
       mx::array& array =
           memory.buffer == gpu::kFaultBuffer ? fault : buffers[memory.buffer];
-      const i64 offset =
-          memory.offset_bytes - array.offset();  // the encoder adds it back
+      const i64 offset = memory.offset_bytes - array.offset();  // added back by MLX
       if (kind == gpu::Argument::kInput) {
         encoder.set_input_array(array, index, offset);
       } else {
@@ -72,8 +71,7 @@ void run(Job job, Buffers& buffers, mx::Stream stream,
     }
     encoder.dispatch_threads(size_of(launch.threads), size_of(launch.group));
   }
-  // MLX ties a temporary's life to the open compute pass, and there is none without a
-  // launch.
+  // MLX ties a temporary's life to the open compute pass, which needs a launch.
   for (size_t i = job.first_temporary; i < buffers.size() && !kernels.empty(); ++i) {
     encoder.add_temporary(buffers[i]);
   }

@@ -98,8 +98,7 @@ class Worker {
     if (!scanner_.scan(first, count) && claim == kAll) {
       return plan_.move(scanner_, count);
     }
-    // Two loops without branches that the data decides: sort the regions, then keep
-    // ours.
+    // Two loops with no branch on the data: sort the regions, then keep ours.
     i64 mine[kStrip];
     std::fill_n(mine, count, 1);
     if (claim == kSome) {

@@ -18,8 +18,7 @@ class Bitmap {
     }
   }
 
-  // Those of bits [begin, begin + count) that were set, folded into a word. Sets them
-  // all if `Set`.
+  // Not 0 if any of bits [begin, begin + count) was set. Sets them all if `Set`.
   template <bool Set>
   u64 touch(u64 begin, u64 count) {
     u64 met = 0;

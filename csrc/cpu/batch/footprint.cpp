@@ -84,8 +84,7 @@ struct Touched {
   i64 cells = 0;
 };
 
-// Touches the cells of regions [begin, end). With `stops`, it ends soon after the first
-// that was set.
+// Touches the cells of regions [begin, end). With `stops`, up to the first that is set.
 template <bool Set>
 Touched touch_regions(Bitmap& bitmap, const Copy& copy, Tables tables,
                       const Projection& projection, bool stops, i64 begin, i64 end) {

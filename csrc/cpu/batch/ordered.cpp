@@ -100,11 +100,7 @@ class Claimant {
 }  // namespace
 
 std::optional<Fault> run_sliding(const Work& work) {
-  Placer placer(work.copy, work.tables);
-  const Placer::Outcome outcome = placer.place(0);
-  const std::optional<Nest> nest = outcome < Placer::kEmpty
-                                       ? shared_nest(work.copy, placer.box(), {})
-                                       : std::nullopt;
+  const std::optional<Nest> nest = lone_nest(work.copy, work.tables);
   if (!nest) {
     return run_regions(work);
   }

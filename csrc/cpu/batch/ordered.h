@@ -1,5 +1,4 @@
-// Copies in which the order of the elements matters. Each skips faulty regions, and
-// returns the first.
+// Copies whose order matters. Each skips faulty regions, and returns the first.
 #pragma once
 
 #include "cpu/batch/bitmap.h"

@@ -1,5 +1,7 @@
 #include "cpu/batch/scanner.h"
 
+#include <atomic>
+
 #include "cpu/system/threads.h"
 
 namespace tcopy::cpu {
@@ -46,21 +48,6 @@ bool locate(Tables tables, Value value, Column column, i64 first, i64 count,
 bool is_region_number(const Axis& axis, i64 regions) {
   return axis.origin.kind == Value::kCounter && axis.origin.number == 1 &&
          axis.origin.column >= regions && axis.fragments.empty();
-}
-
-std::optional<Fault> first_fault_among(const Copy& copy, Tables tables, i64 begin,
-                                       i64 end) {
-  Placer placer(copy, tables);
-  Scanner scanner(copy, tables, placer.varying(), 0, 0);
-  for (i64 first = begin; first < end; first += kStrip) {
-    const i64 count = std::min(kStrip, end - first);
-    for (i64 i = scanner.scan(first, count) ? 0 : count; i < count; ++i) {
-      if (scanner.irregular[i] && placer.place(first + i) == Placer::kFaulty) {
-        return placer.fault();
-      }
-    }
-  }
-  return std::nullopt;
 }
 
 }  // namespace
@@ -181,13 +168,25 @@ std::optional<Fault> first_fault(const Copy& copy, Tables tables) {
     }
     return std::nullopt;
   }
-  std::vector<std::optional<Fault>> faults(scan_threads(copy));
-  parallel_ranges(copy.regions, faults.size(), [&](int part, i64 begin, i64 end) {
-    faults[part] = first_fault_among(copy, tables, begin, end);
+  std::atomic<i64> least = copy.regions;
+  parallel_ranges(copy.regions, scan_threads(copy), [&](int, i64 begin, i64 end) {
+    Placer own(copy, tables);
+    Scanner scanner(copy, tables, own.varying(), 0, 0);
+    for (i64 first = begin; first < std::min<i64>(end, least); first += kStrip) {
+      const i64 count = std::min(kStrip, end - first);
+      for (i64 i = scanner.scan(first, count) ? 0 : count; i < count; ++i) {
+        if (scanner.irregular[i] && own.place(first + i) == Placer::kFaulty) {
+          for (i64 seen = least;
+               first + i < seen && !least.compare_exchange_weak(seen, first + i);) {
+          }
+          return;
+        }
+      }
+    }
   });
-  auto found =
-      std::ranges::find_if(faults, [](const auto& fault) { return fault.has_value(); });
-  return found == faults.end() ? std::nullopt : *found;
+  return least < copy.regions && placer.place(least) == Placer::kFaulty
+             ? std::optional(placer.fault())
+             : std::nullopt;
 }
 
 }  // namespace tcopy::cpu

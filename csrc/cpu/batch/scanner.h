@@ -13,8 +13,7 @@ namespace tcopy::cpu {
 
 inline constexpr i64 kStrip = 256;  // regions
 
-// A table's or a counter's values for regions [first, first + count), which are at most
-// kStrip.
+// A table's or a counter's values for the regions of a strip.
 void read_values(Tables tables, Value value, i64 first, i64 count, i64* values);
 
 class Scanner {

@@ -28,23 +28,16 @@ std::span<const Kernels* const> supported_kernels() {
   return tables;
 }
 
-namespace {
-
-std::atomic<const Kernels*>& chosen() {
-  static std::atomic<const Kernels*> table = supported_kernels().front();
-  return table;
-}
-
-}  // namespace
+static std::atomic<const Kernels*> chosen = supported_kernels().front();
 
 const Kernels& kernels() {
-  return *chosen().load(std::memory_order_relaxed);
+  return *chosen.load(std::memory_order_relaxed);
 }
 
 void use_kernels(std::string_view name) {
   for (const Kernels* table : supported_kernels()) {
     if (name == table->name) {
-      return chosen().store(table);
+      return chosen.store(table);
     }
   }
   refuse("use_instruction_set", "This processor cannot run ", name, ".");

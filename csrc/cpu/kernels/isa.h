@@ -43,19 +43,18 @@ struct Loop2d {
 };
 
 // The ends of streamed rows that stopped inside a cache line. Each waits for the same
-// row of the next loop to continue it, so that the line is written whole and never
-// read.
+// row of the next block, so that the line is written whole and never read.
 struct Tails {
   static constexpr i64 kCount = 2048;
 
   alignas(64) char last_bytes[kCount][64];
   char* ends[kCount];  // null where nothing waits
-  i64 row;             // the number of the latest row within its loop
+  i64 row;             // the number of the latest row within its block
   i64 rows;            // the most that there have been
   char* latest_end;
 };
 
-// The places at which a loop is run, in order. Offsets are in bytes.
+// The places at which a Loop2d is run, in order. Offsets are in bytes.
 struct Bases {
   const char* src;
   char* dst;
@@ -66,7 +65,7 @@ struct Bases {
   i64 src_ahead = 0;
   i64 dst_ahead = 0;
   Tails* tails = nullptr;
-  // Where set, each place is one run, of this many times the loop's.
+  // Where set, each place is one run, of this many times the Loop2d's.
   const i64* lengths = nullptr;
   bool scattered = false;  // the places follow no pattern that the hardware could learn
 };

@@ -1,5 +1,4 @@
-// Elements as numbers. Values follow MLX's astype and add: the half types go through
-// float.
+// Elements as numbers. As in MLX's astype and add, the half types go through float.
 #pragma once
 
 #include <tuple>

@@ -189,8 +189,7 @@ TC_FN void stream_line(char* dst, const char* src) {
 inline void finish_streaming() {}
 #endif
 
-// Streams the last `used` bytes of the line `before`, then the first of the line
-// `after`.
+// Streams the last `used` bytes of the line `before`, then the first of `after`.
 TC_FN void join_line(char* dst, const char* before, const char* after, i64 used) {
   char both[2 * kLineBytes];
 #if defined(__AVX512VBMI__)

@@ -59,10 +59,9 @@ Pipeline::Pipeline(const Loops& loops, const Mode& mode)
   const i64 dst_run = contiguous_run(loops, &Loop::dst_stride);
   const i64 common_run = src_run > 1 && dst_run > 1 ? loops.back().extent : 1;
   const bool converts = mode.from != mode.to, adds = mode.combine != kAssign;
-  const bool many =
-      mode.elements >= 64.0 * elements;  // regions, which then share passes
+  const bool many = mode.elements >= 64.0 * elements;  // regions, that share passes
   const bool tiny = elements < 32 && !(many && converts);
-  const bool large = elements > 4 * thresholds().tile_bytes / std::max(in, out);
+  const bool large = elements > 4 * thresholds.tile_bytes / std::max(in, out);
   const bool across = large && !mode.buffered &&
                       common_run * in < kStandaloneRunBytes && crosses(loops);
   // Streaming pays soonest where writes are scattered, and latest where it adds a pass.
@@ -71,7 +70,7 @@ Pipeline::Pipeline(const Loops& loops, const Mode& mode)
                                                                             : 2;
   streams_ = kernels().stream && !adds && !mode.buffered &&
              (across || !mode.untouched) &&
-             mode.elements * out >= reluctance * thresholds().streaming_bytes &&
+             mode.elements * out >= reluctance * thresholds.streaming_bytes &&
              dst_run * out >= 2 * kLongRunBytes;
 
   bool gather, finish = true;
@@ -94,7 +93,7 @@ Pipeline::Pipeline(const Loops& loops, const Mode& mode)
     const bool plain = !gather && !adds &&
                        (converts ? !finish && common_run * out >= kStandaloneRunBytes
                                  : common_run * out >= kLineBytes);
-    tiling_.cut_in_order(loops, in, out, (plain ? 8 : 1) * thresholds().tile_bytes);
+    tiling_.cut_in_order(loops, in, out, (plain ? 8 : 1) * thresholds.tile_bytes);
     lead_ = plain ? 0 : 1;
   }
   add_passes(gather, finish);
@@ -142,7 +141,7 @@ void Pipeline::add_passes(bool gather, bool finish) {
     }
     simplify(nest);
     passes_.emplace_back(nest.loops, op, streams_ && writes_dst,
-                         mode_.elements >= thresholds().shuffle_elements);
+                         mode_.elements >= thresholds.shuffle_elements);
     if (kIsDebugging) {
       print_line(
           text("    kernel: ", kernels().name, " ", passes_.back().kernel_name()));

@@ -50,7 +50,7 @@ Dims block_shape(const Copy& copy, const Box& box, i64 budget) {
 
 bool is_splintered(const Copy& copy, const Box& box) {
   const i64 sample =
-      std::min<i64>(element_count(copy, box), 16 * thresholds().tile_bytes);
+      std::min<i64>(element_count(copy, box), 16 * thresholds.tile_bytes);
   i64 allowed = 8 + sample / 2048;
   lower(copy, box, [&](const Nest&) { return --allowed >= 0; }, 0, sample);
   return allowed < 0;
@@ -80,8 +80,8 @@ struct Half {
 
 void RegionCopier::move(const Box& box, int threads) {
   threads = threads > 1 && is_injective(work_.copy) ? threads : 1;
-  const bool is_small = element_count(work_.copy, box) * size_of(mode_.to) <=
-                        32 * thresholds().tile_bytes;
+  const bool is_small =
+      element_count(work_.copy, box) * size_of(mode_.to) <= 32 * thresholds.tile_bytes;
   if (work_.copy.reshape && !splintered_) {
     splintered_ = is_splintered(work_.copy, box);
   }
@@ -110,7 +110,7 @@ void RegionCopier::move_ranks(const Box& box, i64 begin, i64 end) {
 void RegionCopier::move_through_buffer(const Box& box, int threads) {
   const Half gather(work_.copy, box, &Pair::dst), scatter(work_.copy, box, &Pair::src);
   const i64 elements = element_count(work_.copy, box), size = size_of(mode_.from);
-  const i64 budget = std::min(elements, 32 * thresholds().tile_bytes / size),
+  const i64 budget = std::min(elements, 32 * thresholds.tile_bytes / size),
             blocks = ceil_div(elements, budget);
   parallel_ranges(blocks, threads, [&](int, i64 begin, i64 end) {
     const std::unique_ptr<char[]> buffer(new char[budget * size]);
@@ -131,7 +131,7 @@ void RegionCopier::move_through_buffer(const Box& box, int threads) {
 void RegionCopier::move_in_blocks(const Box& box, int threads) {
   const Copy& copy = work_.copy;
   const i64 budget =
-      32 * thresholds().tile_bytes / std::max(size_of(mode_.from), size_of(mode_.to));
+      32 * thresholds.tile_bytes / std::max(size_of(mode_.from), size_of(mode_.to));
   const Dims shape = copy.reshape ? Dims() : block_shape(copy, box, budget);
   i64 blocks = copy.reshape ? ceil_div(element_count(copy, box), budget) : 1;
   for (int p = 0; p < shape.size(); ++p) {

@@ -80,7 +80,7 @@ void Tiling::cut_across(const Loops& loops, int in, int out) {
   std::ranges::sort(source_order, {}, [&](int i) {
     return loops[i].src_stride == 0 ? kMaxInt : std::abs(loops[i].src_stride);
   });
-  const i64 budget = thresholds().tile_bytes / std::max(in, out);
+  const i64 budget = thresholds.tile_bytes / std::max(in, out);
   const i64 line = kLineBytes / std::min(in, out);
   const bool shares_run = source_order[0] == loops.size() - 1;
   span_run(tile, loops, source_order, kLineBytes / in, line);

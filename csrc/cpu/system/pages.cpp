@@ -8,21 +8,17 @@
 #include "cpu/system/threads.h"
 
 namespace tcopy::cpu {
-
-void NewMemory::map_for_writing() const {
-  constexpr i64 kPartBytes = 2 << 20;
-  parallel_for(ceil_div(bytes, kPartBytes), threads_for(bytes), [this](i64 part) {
-    for (i64 i = part * kPartBytes; i < std::min(bytes, (part + 1) * kPartBytes);
-         i += 4096) {
-      static_cast<volatile char*>(data)[i] = 0;
-    }
-  });
-}
-
-#if defined(__linux__)
 namespace {
 
+#if defined(__linux__)
 constexpr i64 kLargeBytes = 4 << 20;
+constexpr int kHugePages = MADV_HUGEPAGE;
+using Residency = unsigned char;
+#else
+constexpr i64 kLargeBytes = kMaxInt;  // no other system is known to repay any of this
+constexpr int kHugePages = MADV_NORMAL;
+using Residency = char;
+#endif
 
 char* page_of(char* address) {
   static const i64 page_bytes = sysconf(_SC_PAGESIZE);
@@ -33,40 +29,32 @@ char* page_of(char* address) {
 
 void advise_huge_pages(void* data, i64 bytes) {
   if (char* start = static_cast<char*>(data); bytes >= kLargeBytes) {
-    madvise(page_of(start), start + bytes - page_of(start), MADV_HUGEPAGE);
+    madvise(page_of(start), start + bytes - page_of(start), kHugePages);
   }
 }
 
-NewMemory::NewMemory(char* data, i64 bytes, bool from_malloc)
-    : data(data), bytes(bytes), from_malloc(from_malloc) {
-  unsigned char resident;
-  is_untouched = bytes >= kLargeBytes &&
-                 mincore(page_of(data + bytes / 2), 1, &resident) == 0 &&
-                 !(resident & 1);
+bool is_untouched(char* data, i64 bytes) {
+  Residency resident;
+  return bytes >= kLargeBytes &&
+         mincore(page_of(data + bytes / 2), 1, &resident) == 0 && !(resident & 1);
 }
 
-bool NewMemory::zero_lazily() const {
-  if (!is_untouched || !from_malloc) {
-    return false;
-  }
-  char *start = data, *end = start + bytes;
-  char *first = page_of(start + (64 << 10)), *last = page_of(end);
+bool zero_lazily(char* data, i64 bytes, bool maps) {
+  char *end = data + bytes, *first = page_of(data + (64 << 10)), *last = page_of(end);
   if (madvise(first, last - first, MADV_DONTNEED) != 0) {
     return false;
   }
-  std::memset(start, 0, first - start);
+  std::memset(data, 0, first - data);
   std::memset(last, 0, end - last);
+  constexpr i64 kPartBytes = 2 << 20;
+  parallel_for(maps ? ceil_div(bytes, kPartBytes) : 0, threads_for(bytes),
+               [=](i64 part) {
+                 for (i64 i = part * kPartBytes;
+                      i < std::min(bytes, (part + 1) * kPartBytes); i += 4096) {
+                   static_cast<volatile char*>(data)[i] = 0;
+                 }
+               });
   return true;
 }
-#else
-void advise_huge_pages(void*, i64) {}
-
-NewMemory::NewMemory(char* data, i64 bytes, bool from_malloc)
-    : data(data), bytes(bytes), from_malloc(from_malloc) {}
-
-bool NewMemory::zero_lazily() const {
-  return false;
-}
-#endif
 
 }  // namespace tcopy::cpu

@@ -100,8 +100,7 @@ class Pool {
  private:
   void serve() {
     for (u64 seen = 0;;) {
-      // Copies come in bursts, and waking from sleep costs as much as copying a
-      // megabyte.
+      // Copies come in bursts, and waking costs as much as copying a megabyte.
       spin_until([&] { return posted_.load(std::memory_order_relaxed) != seen; });
       std::unique_lock lock(mutex_);
       wake_.wait(lock, [this] { return !open_.empty(); });
@@ -136,7 +135,7 @@ void set_thread_count(int count) {
 }
 
 int threads_for(double bytes) {
-  return std::clamp<double>(bytes / thresholds().bytes_per_thread, 1, thread_count());
+  return std::clamp<double>(bytes / thresholds.bytes_per_thread, 1, thread_count());
 }
 
 void parallel_for(i64 count, int threads, const std::function<void(i64)>& task) {
@@ -161,11 +160,6 @@ bool spin_until(const std::function<bool()>& is_done) {
     std::this_thread::yield();
   }
   return true;
-}
-
-Thresholds& thresholds() {
-  static Thresholds values;
-  return values;
 }
 
 }  // namespace tcopy::cpu

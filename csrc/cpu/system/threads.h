@@ -15,8 +15,8 @@ void set_thread_count(int count);
 int threads_for(double bytes);
 
 // Runs task(0) ... task(count - 1) on up to `threads` threads and returns when all are
-// done. The caller takes part, so busy workers never hold it up. An exception from a
-// task is thrown here.
+// done. The caller takes part, so busy workers never hold it up. It throws what a task
+// does.
 void parallel_for(i64 count, int threads, const std::function<void(i64)>& task);
 
 // Runs task(part, begin, end) for `parts` even ranges of [0, count).
@@ -36,8 +36,7 @@ void parallel_ranges(i64 count, int threads, Task task) {
 // Returns whether that came true within about what it costs to sleep and be woken.
 bool spin_until(const std::function<bool()>& is_done);
 
-// Sizes at which the strategy changes. Tests lower them to reach those paths with
-// small arrays.
+// Sizes at which the strategy changes. Tests lower them, to keep their arrays small.
 struct Thresholds {
   i64 bytes_per_thread = 192 << 10;
   i64 streaming_bytes = 12 << 20;
@@ -45,6 +44,6 @@ struct Thresholds {
   i64 shuffle_elements = 4096;
 };
 inline constexpr Thresholds kTinyThresholds{64, 1024, 256, 16};
-Thresholds& thresholds();
+inline Thresholds thresholds;
 
 }  // namespace tcopy::cpu

@@ -1,5 +1,4 @@
-// Elements as bits: loading, converting, adding and storing them, one or a vector at a
-// time.
+// Elements as bits: loading, converting, adding and storing one, or a vector of them.
 
 TC_FN u64 load_element(TC_DEVICE const u8* base, u64 index, int size) {
   return size == 1   ? u64(base[index])

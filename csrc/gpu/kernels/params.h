@@ -1,6 +1,5 @@
 // What the host tells the kernels. Offsets and strides are in elements, counted from
-// the start of a buffer. Each struct stays under the 4 KB that Metal and CUDA pass by
-// value.
+// the start of a buffer. Each struct fits the 4 KB that Metal and CUDA pass by value.
 
 enum Limit {
   kGroupThreads = 256,
@@ -110,8 +109,7 @@ struct AxesParams {
   Digit digits[kGpuDigits];
 };
 
-// A constant or a counter is `number` plus the region's offset. In a table, that is the
-// index of the value.
+// `number` plus the region's offset is the value, or its index in a table.
 struct GpuValue {
   i64 number;
   Digits regions;

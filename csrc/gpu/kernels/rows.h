@@ -137,8 +137,7 @@ TC_KERNEL(copy_rows)(TC_PARAMS(NestParams) p TC_BUFFER(0),
       item.dst += k * Index(loop->dst_stride);
     }
 
-    // The row is taken to begin `shift` elements early, on a wide word of the
-    // destination.
+    // The row is taken to begin `shift` elements early, on a wide word of dst.
     Index shift = (item.dst - first) & Index(p.pad);
     Index start = place * chunk;
     Index k = start - shift - first;

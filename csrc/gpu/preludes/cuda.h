@@ -1,5 +1,4 @@
-// CUDA's spelling of what gpu/kernels needs. It includes nothing, so NVRTC needs no
-// toolkit.
+// CUDA's spelling of what gpu/kernels needs. With no include, NVRTC needs no toolkit.
 
 typedef unsigned char u8;
 typedef unsigned short u16;
