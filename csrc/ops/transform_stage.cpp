@@ -150,7 +150,8 @@ void check_body(const char* function, const Body& body, const mx::array& stage,
     }
     if (choice.resized >> label & 1 &&
         std::ranges::any_of(body.nodes, [&](const mx::array& node) {
-          return node.ndim() == stage.ndim() && length(node) < length(stage);
+          return node.ndim() == stage.ndim() && node.size() < stage.size() &&
+                 length(node) < length(stage);
         })) {
       refuse(function, "transform must be elementwise, but it reduces or slices axis ",
              label, ", on which its input is not as long as the regions are.");

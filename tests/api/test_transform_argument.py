@@ -302,3 +302,14 @@ def test_a_fill_is_transformed_and_then_converted(dtype, value, transform, expec
         tc.copy_slice(mx.zeros(2, dtype), value, transform=transform).tolist()
         == [expected] * 2
     )
+
+
+def test_a_function_may_transpose_its_input_and_back():
+    result = tc.copy_slices(
+        mx.zeros(8),
+        mx.ones((2, 4)),
+        src_shape={0: [2, 3]},
+        dst_origin={0: [0, 4]},
+        transform=lambda v: (2 * v.T).T,
+    )
+    assert result.tolist() == [2, 2, 0, 0, 2, 2, 2, 0]

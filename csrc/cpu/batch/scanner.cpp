@@ -7,7 +7,7 @@
 namespace tcopy::cpu {
 namespace {
 
-// Does what kernels.h says of Locate, for a table or a counter.
+// Does what isa.h says of Locate, for a table or a counter.
 bool locate(Tables tables, Value value, Column column, i64 first, i64 count,
             i64* offsets, i64* irregular) {
   if (value.kind == Value::kTable) {
