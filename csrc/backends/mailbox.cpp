@@ -2,8 +2,6 @@
 
 #include <pthread.h>
 
-#include <utility>
-
 #include "plan/message.h"
 
 namespace tcopy {
@@ -73,12 +71,6 @@ std::optional<Error> Mailbox::take() {
   unlisted_ = 0;
   has_mail_.store(false, std::memory_order_relaxed);
   return all;
-}
-
-void Ticket::close() {
-  if (std::exchange(is_open_, false)) {
-    mailbox_->closed_.fetch_add(1, std::memory_order_release);
-  }
 }
 
 }  // namespace tcopy

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "plan/place.h"
@@ -47,7 +48,11 @@ class Ticket {
   ~Ticket() { close(); }
 
   void post(Error error) { mailbox_->post(std::move(error)); }
-  void close();
+  void close() {
+    if (std::exchange(is_open_, false)) {
+      ++mailbox_->closed_;
+    }
+  }
 
  private:
   std::shared_ptr<Mailbox> mailbox_ = Mailbox::of_this_thread();

@@ -85,7 +85,7 @@ Tables HostTables::after_waiting(mx::Stream stream) {
   }
   for (size_t t = 0; t < arrays_.size(); ++t) {
     arrays_[t].set_status(Status::available);  // so that no other copy waits for it
-    tables_[t].data = tables_[t].data ? tables_[t].data : arrays_[t].data<char>();
+    tables_[t].data = tables_[t].data ?: arrays_[t].data<char>();
   }
   return {tables_.data(), tables_.size()};
 }

@@ -18,19 +18,17 @@ std::optional<Error> Runner::run(std::span<char* const> buffers, bool from_mallo
   auto address = [&](Memory memory) {
     return buffers[memory.buffer] + memory.offset_bytes;
   };
-  for (TableRef& table : job_.tables) {
-    table.data = table.data ? table.data : address(table.memory);
+  std::vector<Table> tables;
+  for (const TableRef& table : job_.tables) {
+    tables.emplace_back(table).data = table.data ?: address(table.memory);
   }
-  const std::vector<Table> tables(job_.tables.begin(), job_.tables.end());
   char* const result = buffers[kResultBuffer];
   const bool untouched = is_untouched(result, job_.new_bytes);
   const bool is_filled =
       untouched && from_malloc && job_.start == Start::kFilled &&
       job_.steps[0].value == 0 &&
       zero_lazily(result, job_.new_bytes, job_.steps.back().combine != kAssign);
-  if (kIsDebugging) {
-    job_.print();
-  }
+  job_.print();
 
   std::optional<Error> error;
   for (const Step& step : job_.steps) {

@@ -36,10 +36,6 @@ Digits add_digits(const Copy& copy, const Axis& axis, Digit* table, int& used) {
   return digits;
 }
 
-bool is_resized(const Motion& motion, int pair) {
-  return std::ranges::count(motion.resized, pair);
-}
-
 void finish(Geometry& geometry, const Copy& copy, i64 region_items, int slots) {
   geometry.most_items = capped_product(region_items, copy.regions);
   geometry.regions.count = copy.regions;
@@ -172,7 +168,7 @@ Geometry axes_geometry(const Copy& copy, const Motion& motion, const Box& fixed,
     const Pair& pair = copy.pairs[p];
     const i64 count = pair.varies() ? pair.bound() : fixed.count[p];
     const int slot = pair.varies() && count > 1 ? slots++ : -1;
-    const bool resized = is_resized(motion, p);
+    const bool resized = std::ranges::count(motion.resized, p);
     if (pair.varies()) {
       geometry.parts.push_back({p, slot < 0, slot, resized});
     }
@@ -207,12 +203,12 @@ void add_locate(std::vector<Launch>& launches, const Locating& locating,
     params.regions = copy.regions;
     params.record_words = geometry.regions.record_words;
     params.items = geometry.fixed_items;
-    params.src_offset = locating.src_offset;
-    params.dst_offset = locating.dst_offset;
+    params.src_offset = locating.dynamic.src_offset;
+    params.dst_offset = locating.dynamic.dst_offset;
     params.first_round = next == 0;
     params.reports = locating.reports;
-    params.shape_rank = locating.shape.size();
-    std::ranges::copy(locating.shape, params.shape);
+    params.shape_rank = locating.dynamic.shape.size();
+    std::ranges::copy(locating.dynamic.shape, params.shape);
     std::vector<int> buffers;
     int digits = 0;
     for (; next < geometry.parts.size() && params.pair_count < kRoundPairs &&
@@ -242,7 +238,7 @@ void add_locate(std::vector<Launch>& launches, const Locating& locating,
       auto edge = [&](const Axis& axis) {
         Digits place = part.adds_offsets ? add_digits(copy, axis, params.digits, digits)
                                          : Digits{};
-        place.stride /= locating.word;
+        place.stride /= locating.dynamic.word;
         return GpuEdge{value_of(axis.origin), value_of(axis.lap), axis.step,
                        axis.extent,           axis.anchor,        place};
       };

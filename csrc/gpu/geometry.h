@@ -45,10 +45,10 @@ struct Locating {
   std::span<const TableRef> tables;
   int record_buffer;
   bool reports;
-  i64 word = 1;
-  i64 src_offset = 0;
-  i64 dst_offset = 0;
-  std::vector<i32> shape{};
+  struct {
+    i64 word = 1, src_offset = 0, dst_offset = 0;
+    std::vector<i32> shape{};
+  } dynamic{};
 };
 void add_locate(std::vector<Launch>& launches, const Locating& locating,
                 const Geometry& geometry);

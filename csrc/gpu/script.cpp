@@ -32,9 +32,7 @@ class Writer {
   Writer(Job& job, Api api, bool reports) : job_(job), api_(api), reports_(reports) {}
 
   std::vector<Launch> run() {
-    if (kIsDebugging) {
-      job_.print();
-    }
+    job_.print();
     for (const Step& step : job_.steps) {
       const size_t first = launches_.size();
       step.order == Order::kLastOnly ? add_last_only(step) : add(step);
@@ -130,7 +128,8 @@ class Writer {
           motion.resized.empty() && !step.zero_gaps) {
         dynamic = plan_dynamic(*stock, motion, locating, regions.record_words);
       }
-      const i64 tail = ceil_div(copy.regions, kScanSpan) + 1 + locating.shape.size();
+      const i64 tail =
+          ceil_div(copy.regions, kScanSpan) + 1 + locating.dynamic.shape.size();
       job_.temporary_bytes.back() = 8 * (copy.regions * regions.record_words + tail);
       records = {locating.record_buffer};
       add_locate(launches_, locating, geometry);
@@ -165,15 +164,12 @@ class Writer {
     }
     const i64 word = widen(stock, pitch);
     // The record takes the nest's offsets, which alone may lie outside the buffers.
-    const i64 src_offset = std::exchange(stock.nest.src_offset, 0),
-              dst_offset = std::exchange(stock.nest.dst_offset, 0);
+    const i64 src = std::exchange(stock.nest.src_offset, 0);
+    const i64 dst = std::exchange(stock.nest.dst_offset, 0);
     std::vector<i32> shape;
     auto launch = dynamic_launch(stock, locating.record_buffer, record_words, shape);
     if (launch) {
-      locating.word = word;
-      locating.src_offset = src_offset;
-      locating.dst_offset = dst_offset;
-      locating.shape = std::move(shape);
+      locating.dynamic = {word, src, dst, std::move(shape)};
     }
     return launch;
   }

@@ -33,6 +33,9 @@ void print_line(const std::string& line) {
 }
 
 void Job::print() const {
+  if (!kIsDebugging) {
+    return;
+  }
   print_line(notes);
   for (int i = 0; i < std::ssize(temporary_bytes); ++i) {
     print_line(text("  buffer ", first_temporary + i, ": ", temporary_bytes[i],

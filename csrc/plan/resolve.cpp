@@ -191,6 +191,9 @@ class Resolver {
 
   void settle_sizes() {
     source_of_ = align();
+    auto floored = [&](Value size) {
+      return request_.clip && !size.varies() && size.number < 0 ? Value{0} : size;
+    };
     for (int i = 0; i < src_.rank(); ++i) {
       int j = std::ranges::find(source_of_, i) - source_of_.begin();
       std::optional<Value> size = src_.given(i).size;
@@ -253,10 +256,6 @@ class Resolver {
              count_, "), ", named,
              ": offsets}. To write these regions, add dst_shape={", named, ": 1}.");
     }
-  }
-
-  Value floored(Value size) const {
-    return request_.clip && !size.varies() && size.number < 0 ? Value{0} : size;
   }
 
   // Gives a view without an extent just the extent that its region needs.

@@ -61,10 +61,9 @@ void run(Job job, Buffers& buffers, mx::Stream stream,
   auto scheduled = std::make_shared<Scheduled>(std::move(job));
   auto& encoder = mx::cpu::get_command_encoder(stream);
   for (size_t i = 0; i < buffers.size(); ++i) {
-    bool is_new = i >= first_temporary || (i == kResultBuffer && !is_kept);
-    scheduled->buffers.push_back(
-        is_new ? buffers[i].data<char>()
-               : static_cast<char*>(buffers[i].buffer().raw_ptr()));
+    const bool is_new = i >= first_temporary || (i == kResultBuffer && !is_kept);
+    char* const first = buffers[i].data<char>();
+    scheduled->buffers.push_back(is_new ? first : first - buffers[i].offset());
     if (i >= first_temporary) {
       encoder.add_temporary(buffers[i]);
     }

@@ -285,9 +285,9 @@ std::optional<Fault> run_regions(const Work& work) {
   if (copy.regions == 1 || placer.fixed() >= Placer::kEmpty) {
     for (i64 region = 0; region < copy.regions; ++region) {
       if (admit(work, placer, region, first)) {
-        Mode mode = work.mode(element_count(copy, placer.box()));
-        RegionCopier(work, mode)
-            .move(placer.box(), threads_for(cost_bytes(copy, mode)));
+        const Box& box = placer.box();
+        const Mode mode = work.mode(element_count(copy, box));
+        RegionCopier(work, mode).move(box, threads_for(cost_bytes(copy, mode)));
         Pipeline::finish();
       }
     }

@@ -1,7 +1,5 @@
 #include "cpu/batch/scanner.h"
 
-#include <atomic>
-
 #include "cpu/system/threads.h"
 
 namespace tcopy::cpu {
@@ -168,25 +166,22 @@ std::optional<Fault> first_fault(const Copy& copy, Tables tables) {
     }
     return std::nullopt;
   }
-  std::atomic<i64> least = copy.regions;
-  parallel_ranges(copy.regions, scan_threads(copy), [&](int, i64 begin, i64 end) {
+  std::vector<i64> firsts(scan_threads(copy), kMaxInt);
+  parallel_ranges(copy.regions, firsts.size(), [&](int part, i64 begin, i64 end) {
     Placer own(copy, tables);
     Scanner scanner(copy, tables, own.varying(), 0, 0);
-    for (i64 first = begin; first < std::min<i64>(end, least); first += kStrip) {
+    for (i64 first = begin; first < end && firsts[part] == kMaxInt; first += kStrip) {
       const i64 count = std::min(kStrip, end - first);
-      for (i64 i = scanner.scan(first, count) ? 0 : count; i < count; ++i) {
+      for (i64 i = scanner.scan(first, count) ? count : 0; i-- > 0;) {
         if (scanner.irregular[i] && own.place(first + i) == Placer::kFaulty) {
-          for (i64 seen = least;
-               first + i < seen && !least.compare_exchange_weak(seen, first + i);) {
-          }
-          return;
+          firsts[part] = first + i;
         }
       }
     }
   });
-  return least < copy.regions && placer.place(least) == Placer::kFaulty
-             ? std::optional(placer.fault())
-             : std::nullopt;
+  const i64 least = std::ranges::min(firsts);
+  const bool found = least < kMaxInt && placer.place(least) == Placer::kFaulty;
+  return found ? std::optional(placer.fault()) : std::nullopt;
 }
 
 }  // namespace tcopy::cpu

@@ -7,10 +7,12 @@
 #include <mutex>
 #include <thread>
 
+#include <utility>
 #include <vector>
 
 #if defined(__linux__)
 
+#include <pthread.h>
 #include <sched.h>
 #endif
 
@@ -75,11 +77,13 @@ class Pool {
       try {
         while (std::ssize(workers_) < wanted) {
           workers_.emplace_back([this] { serve(); });
+          avoided_core_ = -1;
         }
       } catch (const std::exception&) {
         // The threads that there are take all the tasks.
       }
 
+      avoid_callers_core();
       open_.push_back(&batch);
     }
     posted_.fetch_add(1, std::memory_order_relaxed);
@@ -98,6 +102,25 @@ class Pool {
   }
 
  private:
+  // Linux often wakes a worker on the caller's core, where it waits out a short copy
+  // while another core idles.
+  void avoid_callers_core() {
+#if defined(__linux__)
+    const int core = sched_getcpu();
+    cpu_set_t set;
+    if (core == std::exchange(avoided_core_, core) ||
+        sched_getaffinity(0, sizeof(set), &set) != 0) {
+      return;
+    }
+    if (CPU_COUNT(&set) > 1) {
+      CPU_CLR(core, &set);
+    }
+    for (std::thread& worker : workers_) {
+      pthread_setaffinity_np(worker.native_handle(), sizeof(set), &set);
+    }
+#endif
+  }
+
   void serve() {
     for (u64 seen = 0;;) {
       // Copies come in bursts, and waking costs as much as copying a megabyte.
@@ -122,6 +145,7 @@ class Pool {
   std::vector<Batch*> open_;
   std::vector<std::thread> workers_;
   std::atomic<u64> posted_ = 0;
+  [[maybe_unused]] int avoided_core_ = -1;
 };
 
 }  // namespace
