@@ -9,6 +9,11 @@ namespace tcopy {
 Type type_of(mx::Dtype dtype);
 Shaped shaped(const mx::array& array);
 
+// Outside an evaluation: whether the host can read an array without waiting.
+inline bool is_readable(const mx::array& array) {
+  return array.is_available() && is_in_host_memory(array);
+}
+
 class HostTables {
  public:
   HostTables(const Plan& plan, std::span<const mx::array> arrays);

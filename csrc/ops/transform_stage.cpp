@@ -16,6 +16,7 @@
 
 #include <unordered_map>
 
+#include "cpu/batch/batch.h"
 #include "ops/graph.h"
 
 #include "plan/staging.h"
@@ -28,35 +29,34 @@ constexpr i64 kWorthWaitingElements = 1 << 22;
 
 // A copy that nothing else can write to, since the stage is cut to its values.
 mx::array frozen(const mx::array& table) {
-  const i64 rows = table.ndim() > 1 ? table.shape(0) : 1, size = table.itemsize();
   mx::array copy(mx::allocator::malloc(table.nbytes()), table.shape(), table.dtype());
-  for (i64 i = 0, columns = table.ndim() > 0 ? table.shape(-1) : 1; i < rows * columns;
-       ++i) {
-    const i64 offset =
-        i == 0 ? 0 : i % columns * table.strides(-1) + i / columns * table.strides(0);
-    std::memcpy(copy.data<char>() + i * size, table.data<char>() + offset * size, size);
-  }
+  const auto [shape, type] = shaped(table);
+  const Copy all =
+      whole_copy(shape, to_dims(table.strides()), to_dims(copy.strides()), type);
+  cpu::run_regions({all, {}, table.data<char>(), copy.data<char>()});
   return copy;
+}
+
+bool drops(const Plan& plan) {
+  return plan.request.clip || is_ragged(plan.copy);
 }
 
 StagingChoice choose(const Plan& plan, const Copy& copy, std::vector<mx::array>& tables,
                      mx::Stream stream) {
-  const bool drops = plan.request.clip || is_ragged(copy),
-             measures = drops && !is_shapeless(stream);
+  const bool measures = drops(plan) && !is_shapeless(stream);
   auto from_known = [&] {
     for (mx::array& table : tables) {
-      table = drops && table.is_available() && is_in_host_memory(table) ? frozen(table)
-                                                                        : table;
+      table = drops(plan) && is_readable(table) ? frozen(table) : table;
     }
-    return choose_staging(plan.request, copy, HostTables(plan, tables).readable(),
-                          measures);
+    HostTables host(plan, tables);
+    check_tables(copy, host.readable());
+    return choose_staging(plan.request, copy, host.readable(), measures);
   };
   StagingChoice choice = from_known();
   if (choice.elements > kWorthWaitingElements && measures &&
       !std::ranges::all_of(tables, &mx::array::is_available) &&
       !awaits_arguments(tables)) {
     mx::eval(tables);
-    check_tables(copy, HostTables(plan, tables).readable());
     choice = from_known();
   }
   return choice;
@@ -132,21 +132,18 @@ void check_body(const char* function, const Body& body, const mx::array& stage,
     auto varies = [&](const mx::array& array) {
       return length(before_broadcast(array)) == length(stage);
     };
-    if (length(stage) <= 1) {
-      continue;
-    }
+
     auto brings_position = [&](const Body::Edge& edge) {
       const bool is_lookup = is_made_by(edge.node, {"Gather"}) && edge.index == 0;
       return !is_lookup && varies(edge.input());
     };
-    if (choice.moved >> label & 1 &&
+    if (choice.moved >> label & 1 && length(stage) > 1 &&
         (body.contains(result) ? std::ranges::any_of(body.entries, brings_position)
                                : varies(result))) {
-      refuse(
-          function, "transform uses or evaluates an array that varies along axis ",
-          label,
-          ", but its input cannot keep the regions' positions there: their sizes are "
-          "unknown, or far larger than what is kept. Apply it to src before the copy.");
+      refuse(function, "transform uses or evaluates an array that varies along axis ",
+             label,
+             ", where regions of unknown or mostly clipped size cannot keep their "
+             "positions. Apply it to src before the copy.");
     }
     if (choice.resized >> label & 1 &&
         std::ranges::any_of(body.nodes, [&](const mx::array& node) {
@@ -159,14 +156,15 @@ void check_body(const char* function, const Body& body, const mx::array& stage,
   }
 }
 
-mx::array padded_with_kept(const mx::array& stage, const mx::array& mask,
-                           mx::Stream s) {
-  const mx::array places = mx::flatten(mask, s), first = mx::argmax(places, s);
-  const mx::array values = mx::flatten(mx::stop_gradient(stage, s), s);
-  const mx::array filler =
-      mx::where(mx::take(places, first, 0, s), mx::take(values, first, 0, s),
-                mx::array(1, stage.dtype()), s);
-  return gated(mx::where(mask, stage, filler, s), mask, s);
+// One of the values that are marked, or else 1.
+mx::array any_of(const mx::array& values, const mx::array& marks, mx::Stream s) {
+  const mx::array one(1, values.dtype());
+  if (marks.size() == 0) {
+    return one;
+  }
+  const mx::array first = mx::argmax(mx::flatten(marks, s), 0, false, s);
+  const mx::array value = mx::take(mx::stop_gradient(values, s), first, s);
+  return mx::where(mx::take(marks, first, s), value, one, s);
 }
 
 }  // namespace
@@ -179,39 +177,36 @@ Operation stage_transform(const Operation& direct, Operands& operands,
   const Operands bare{{shape_only(*operands.arrays[kDst], stream),
                        shape_only(*operands.arrays[kSrc], stream)},
                       operands.tables};
-  auto into_stage = [&](Role from, Staging staging, Type type) {
+  // From kSrc, a stage of the regions. From kDst, marks at the places that they keep.
+  auto stage_of = [&](Role from, const Staging& staging) {
     Shapes shapes = plan.shapes;
-    shapes.arrays[kStage].type = type;
-    Operation operation =
-        replanned(direct, plan.request, {from, kStage, std::move(staging)}, shapes);
-    operation.fill = 0;
-    return operation;
+    shapes.arrays[kStage].type = from == kSrc ? plan.copy.src.type : kBool;
+    Operation op = replanned(direct, plan.request, {from, kStage, staging}, shapes);
+    op.fill = 0;
+    op.constant = from == kSrc ? std::nullopt : std::optional(1);
+    op.combine = from == kSrc ? kAssign : kAdd;
+    const auto& source = (from == kSrc ? operands : bare).arrays[kSrc];
+    return apply(op, {{bare.arrays[kDst], source}, operands.tables}, stream);
   };
-  mx::array stage =
-      apply(into_stage(kSrc, choice.staging, plan.copy.src.type),
-            {{bare.arrays[kDst], operands.arrays[kSrc]}, operands.tables}, stream);
+  mx::array stage = stage_of(kSrc, choice.staging);
 
   // Arrays with a value for each region give a shared item a slot for each.
   auto staging_of = [&](const mx::array& array) {
-    return Staging{choice.staging.axes,
-                   choice.staging.shared &&
-                       (array.ndim() == 0 || array.shape(0) == stage.shape(0))};
+    const bool is_wide = array.ndim() > 0 && array.shape(0) != stage.shape(0);
+    return Staging{choice.staging.axes, choice.staging.shared && !is_wide};
   };
-  // The places that the regions keep, in the stage's shape or with those slots.
-  std::optional<mx::array> masks[2];
+  std::optional<mx::array> masks[2];  // in the stage's shape, and with those slots
   auto mask_for = [&](const mx::array& array) {
     auto& mask = masks[array.shape() != stage.shape()];
-    if (!mask) {
-      Operation marks = into_stage(kDst, staging_of(array), kBool);
-      marks.constant = 1;
-      marks.combine = kAdd;
-      mask = apply(std::move(marks), bare, stream);
-    }
-    return *mask;
+    return *(mask = mask ? mask : stage_of(kDst, staging_of(array)));
   };
-  const bool gates = (plan.request.clip || is_ragged(plan.copy) || choice.moved) &&
-                     stage.size() > 0 && is_tracing();
-  stage = gates ? padded_with_kept(stage, mask_for(stage), stream) : stage;
+  const bool gates = drops(plan) && stage.size() > 0 && is_tracing();
+  if (gates) {
+    const Staging firsts{{choice.staging.axes.size(), {kAnchorKept, 1}}};
+    const auto pad = any_of(stage_of(kSrc, firsts), stage_of(kDst, firsts), stream);
+    const mx::array mask = mask_for(stage);
+    stage = mx::where(mask, gated(stage, mask, stream), pad, stream);
+  }
   const mx::array result = transform(stage, choice.resized != 0);
   operands.arrays = {operands.arrays[kDst], bare.arrays[kSrc], result};
   const Operation scatter =

@@ -1,5 +1,6 @@
 #include "plan/staging.h"
 
+#include <functional>
 #include <ranges>
 #include <tuple>
 
@@ -107,17 +108,13 @@ StagingChoice choose_staging(const Request& request, const Copy& copy, Tables ta
   }
   measures = measures && std::ranges::all_of(tables, &Table::data);
   i64 kept = measures ? measure(copy, tables, uses) : 0;
-  const StagingChoice choices[] = {layout(request, copy, uses, false, false),
-                                   layout(request, copy, uses, false, true),
-                                   layout(request, copy, uses, true, false),
-                                   layout(request, copy, uses, true, true)};
+  auto with = std::bind_front(layout, std::cref(request), std::cref(copy), uses);
+  const StagingChoice choices[] = {with(false, false), with(false, true),
+                                   with(true, false), with(true, true)};
   if (!measures) {
-    kept = choices[2].elements;
-    if (is_ragged(copy)) {
-      auto extents =
-          copy.pairs | std::views::transform([](auto& p) { return p.dst.extent; });
-      kept = std::min(kept, std::max(choices[3].elements, capped_product(extents)));
-    }
+    auto dst = copy.pairs | std::views::transform([](auto& p) { return p.dst.extent; });
+    const i64 larger_array = std::max(choices[3].elements, capped_product(dst));
+    kept = std::min(choices[2].elements, is_ragged(copy) ? larger_array : kMaxInt);
   }
 
   // Among those of a fair size, the one closest to what was asked; else the smallest.
@@ -132,8 +129,7 @@ StagingChoice choose_staging(const Request& request, const Copy& copy, Tables ta
       best.elements > std::max(capped_product(kept, 64), 16 * kSmallElements)) {
     refuse(copy.function, "transform would need an array of ", best.elements,
            " elements for regions that hold ", kept,
-           ", because their sizes differ so "
-           "much. Copy the long and the short regions in separate calls.");
+           ". Copy the long and the short ones in separate calls.");
   }
   return best;
 }

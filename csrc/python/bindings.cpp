@@ -272,9 +272,7 @@ NB_MODULE(_core, m) {
         any, any, any, any, any);
   m.def("read", tcopy::read, nb::arg(), any, any, any, any, any, any, any);
   m.def("cuda_launches", cuda_launches);
-  m.def("is_readable", [](const mx::array& array) {
-    return array.is_available() && is_in_host_memory(array);
-  });
+  m.def("is_readable", is_readable);
   bind_errors(m);
   bind_views(m);
   bind_settings(m);

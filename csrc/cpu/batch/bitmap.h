@@ -11,7 +11,7 @@ namespace tcopy::cpu {
 class Bitmap {
  public:
   explicit Bitmap(i64 bits)
-      : size_(bits / 64 + 1),
+      : size_(bits / 64 + 2),
         words_(static_cast<u64*>(std::calloc(size_, 8)), std::free) {
     if (!words_) {
       throw std::bad_alloc();
@@ -33,17 +33,24 @@ class Bitmap {
     return met;
   }
 
-  bool has(u64 bit) const { return words_.get()[bit / 64] >> bit % 64 & 1; }
+  bool has(u64 bit) const { return window(bit) & 1; }
 
   // How many of bits [begin, begin + count) are like the first, up to one that is not.
   i64 run(u64 begin, i64 count) const {
-    const u64 flip = has(begin) ? ~u64(0) : 0;
-    for (u64 bit = begin; bit < begin + count; bit = (bit | 63) + 1) {
-      if (const u64 unlike = (words_.get()[bit / 64] ^ flip) >> bit % 64) {
-        return std::min<i64>(bit - begin + std::countr_zero(unlike), count);
-      }
+    i64 length = 0;
+    for (int step = 64; length < count && step == 64; length += step) {
+      step = std::countr_zero(window(begin + length) ^ -u64(has(begin)));
     }
-    return count;
+    return std::min(length, count);
+  }
+
+  // Whether `count` bits from `a` equal those from `b`.
+  bool same(u64 a, u64 b, i64 count) const {
+    u64 unlike = 0;
+    for (i64 i = 0; i < count && !unlike; i += 64) {
+      unlike = (window(a + i) ^ window(b + i)) << std::max<i64>(i + 64 - count, 0);
+    }
+    return !unlike;
   }
 
   // As touch(), for `count` rows of one length, at `base` plus each of `begins`.
@@ -72,6 +79,11 @@ class Bitmap {
   }
 
  private:
+  u64 window(u64 bit) const {
+    const u64* word = words_.get() + bit / 64;
+    return word[0] >> bit % 64 | word[1] << 1 << (63 - bit % 64);
+  }
+
   i64 size_;
   std::unique_ptr<u64, void (*)(void*)> words_;
 };

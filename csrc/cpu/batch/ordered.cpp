@@ -5,8 +5,8 @@
 namespace tcopy::cpu {
 namespace {
 
-// Regions go last first. Each takes the cells that no later one has, and moves whole if
-// it gets them all, or else run by run.
+// Regions go last first. Each moves the runs of cells that no later one has taken, and
+// rows that have the same runs move together.
 class Claimant {
  public:
   Claimant(const Work& work, Bitmap& taken)
@@ -33,57 +33,56 @@ class Claimant {
       if (outcome == Placer::kFaulty) {
         fault = placer_.fault();
       } else if (outcome != Placer::kEmpty) {
-        take_region();
+        rank_ = 0;
+        if (copy_.reshape) {
+          whole_ = box_;
+        }
+        grid_.pairs.empty() ? take_run(0, 1, 1, 0) : take(0, 0, 1, 0);
       }
     }
-    Pipeline::finish();
+
     return fault;
   }
 
  private:
-  void take_region() {
-    bool any_free = false, any_taken = false;
-    each_run(0, 0,
-             [&](i64 cell, i64) { (taken_.has(cell) ? any_taken : any_free) = true; });
-    if (!any_taken) {
-      plan_->move(box_, copier_, 1);
-    }
-    if (!any_free) {
-      return;
-    }
-    i64 rank = 0;
-    each_run(0, 0, [&](i64 cell, i64 length) {
-      if (!taken_.touch<true>(cell, length) && any_taken) {
-        copy_.reshape ? copier_.move_ranks(whole_, rank, rank + length)
-                      : plan_->move(box_, copier_, 1);
-      }
-      rank += length;
-    });
-  }
-
-  // Calls visit(lowest cell, length) for each run of cells that are all taken or all
-  // free, in the region's order, with the box narrowed to that run.
-  template <typename Visit>
-  void each_run(int depth, i64 cell, Visit visit, i64 length = 1) {
-    if (depth == 0 && copy_.reshape) {
-      whole_ = box_;
-    }
-    if (depth == grid_.pairs.size()) {
-      return visit(cell, length);
-    }
-    const int p = grid_.pairs[depth];
+  // Walks one axis of the grid, with the box narrowed to where it is. The axis before
+  // it has `rows` alike, `pitch` cells apart.
+  void take(int depth, i64 cell, i64 rows, i64 pitch) {
+    const int p = grid_.pairs[depth], last = grid_.pairs.back();
+    const Pair& pair = copy_.pairs[p];
     const i64 count = box_.count[p], src = box_.src[p], dst = box_.dst[p];
-    const i64 src_pace = copy_.pairs[p].src.pace(),
-              dst_pace = copy_.pairs[p].dst.pace();
-    const bool is_row = depth + 1 == grid_.pairs.size() && src_pace == 1;
-    for (i64 k = 0; k < count; k += box_.count[p]) {
-      box_.src[p] = src + k * src_pace;
-      box_.dst[p] = dst + k * dst_pace;
-      const i64 start = cell + box_.src[p] * grid_.strides[p];
-      box_.count[p] = is_row ? taken_.run(start, count - k) : 1;
-      each_run(depth + 1, start, visit, box_.count[p]);
+    const i64 pace = pair.src.pace(), stride = grid_.strides[p];
+    const i64 row_pace = copy_.pairs[last].src.pace(), length = box_.count[last];
+    const bool has_runs = row_pace == 1 || (row_pace == -1 && !copy_.reshape);
+    const bool turns = p == last && has_runs && pace < 0;  // runs go up the cells
+    for (i64 done = 0, n; done < count; done += n) {
+      const i64 start =
+          cell + (src + (turns ? count - 1 - done : done) * pace) * stride;
+      n = p == last && has_runs ? taken_.run(start, count - done) : 1;
+      if (depth + 2 == grid_.pairs.size() && has_runs && !copy_.reshape) {
+        const i64 row = start + box_.src[last] - (row_pace < 0) * (length - 1);
+        while (done + n < count && taken_.same(row, row + n * pace * stride, length)) {
+          ++n;
+        }
+      }
+      const i64 k = turns ? count - done - n : done;
+      box_.count[p] = n, box_.src[p] = src + k * pace,
+      box_.dst[p] = dst + k * pair.dst.pace();
+      p == last ? take_run(start, n, rows, pitch)
+                : take(depth + 1, start, n, pace * stride);
     }
     box_.count[p] = count, box_.src[p] = src, box_.dst[p] = dst;
+  }
+
+  void take_run(i64 cell, i64 length, i64 rows, i64 pitch) {
+    if (!taken_.has(cell)) {
+      copy_.reshape ? copier_.move_ranks(whole_, rank_, rank_ + length)
+                    : plan_->move(box_, copier_, 1);
+      for (i64 row = 0; row < rows; ++row) {
+        taken_.touch<true>(cell + row * pitch, length);
+      }
+    }
+    rank_ += length;
   }
 
   const Copy& copy_;
@@ -91,7 +90,8 @@ class Claimant {
   const Grid grid_;
   Placer placer_;
   Box& box_;
-  Box whole_;
+  Box whole_;  // of a reshape, which moves by rank
+  i64 rank_ = 0;
   const Mode mode_;
   RegionCopier copier_;
   std::optional<BatchPlan> plan_;
@@ -109,11 +109,7 @@ std::optional<Fault> run_sliding(const Work& work) {
   const Pipeline pipeline(nest->loops, mode);
   const char* src = work.src + nest->src_offset * size_of(mode.from);
   char* dst = work.dst + nest->dst_offset * size_of(mode.to);
-  if (dst < src) {
-    pipeline.run(src, dst, nullptr, 1);
-  } else {
-    pipeline.run_backwards(src, dst);
-  }
+  dst < src ? pipeline.run(src, dst, nullptr, 1) : pipeline.run_backwards(src, dst);
   return std::nullopt;
 }
 
