@@ -70,6 +70,19 @@ def test_one_long_region_among_short_ones_keeps_its_turn(longest):
         assert result.tolist() == [1023] + [512 + longest] * 999
 
 
+@pytest.mark.parametrize("column", [0, 63, 64, 127, 128, 199])
+def test_the_gradient_of_wide_rows_of_which_a_later_region_hides_a_corner(column):
+    rows, columns = [0, 3], [0, column]
+
+    def write(tiles):
+        origin = {0: rows, 1: columns}
+        return tc.copy_slices(mx.zeros((9, 400)), tiles, dst_origin=origin).sum()
+
+    seen = np.ones((2, 6, 200), np.float32)
+    seen[0, 3:, column:] = 0
+    assert_same(mx.grad(write)(mx.ones(seen.shape)), seen)
+
+
 def test_a_ragged_column_that_crosses_the_row_it_goes_to():
     values = np.arange(200 * 200, dtype=np.int32).reshape(200, 200)
     x, size = mx.array(values), mx.array(100)
