@@ -11,13 +11,18 @@ import pkgutil
 __path__ = pkgutil.extend_path(__path__, __name__)
 
 from . import _require_mlx  # noqa: F401
+from ._index import at, span
 from ._ops import copy_slice, copy_slices, read_slice, read_slices
 from ._runtime import check, get_num_threads, set_num_threads
+from ._types import Axes, Bounds
 from ._view import QuantizedView, View
 
 __all__ = [
+    "Axes",
+    "Bounds",
     "QuantizedView",
     "View",
+    "at",
     "check",
     "copy_slice",
     "copy_slices",
@@ -25,4 +30,5 @@ __all__ = [
     "read_slice",
     "read_slices",
     "set_num_threads",
+    "span",
 ]

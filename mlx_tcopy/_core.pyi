@@ -1,4 +1,5 @@
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import mlx.core as mx
 
@@ -18,12 +19,18 @@ class View:
     def grouped(size: int, width: int, /) -> View: ...
     def shape_over(self, array: mx.array, /) -> list[int] | None: ...
 
+class Span:
+    def __init__(
+        self, start: object, size: object, step: object, pad_to: object, /
+    ) -> None: ...
+
 Operand = mx.array | tuple[mx.array, View] | list[tuple[mx.array, View]]
 
 def copy(
     batch: bool,
     dst: Operand,
-    src: Operand,
+    src: Operand | None,
+    items: Sequence[mx.array] | None,
     guard: mx.array | None,
     dst_origin: object,
     dst_shape: object,
@@ -34,21 +41,45 @@ def copy(
     transform: Callable[[mx.array], mx.array] | None,
     accumulate: bool,
     bounds: str,
+    dst_bounds: object,
+    src_bounds: object,
     inplace: bool,
     stream: object,
     /,
 ) -> mx.array | tuple[mx.array, ...]: ...
 def read(
     batch: bool,
-    src: Operand,
+    src: Operand | None,
+    items: Sequence[mx.array] | None,
     origin: object,
     shape: object,
     step: object,
     dtype: mx.Dtype | None,
-    bounds: str,
+    bounds: object,
+    fill: mx.array | None,
     stream: object,
     /,
 ) -> mx.array | tuple[mx.array, ...]: ...
+def set(
+    x: Operand,
+    value: Operand,
+    guard: mx.array | None,
+    index: object,
+    adds: bool,
+    bounds: object,
+    inplace: bool,
+    stream: object,
+    /,
+) -> Any: ...
+def get(
+    x: Operand,
+    index: object,
+    dtype: mx.Dtype | None,
+    bounds: object,
+    fill: mx.array | None,
+    stream: object,
+    /,
+) -> Any: ...
 def check(arrays: list[mx.array], /) -> None: ...
 def start_raising(
     main_thread: int | None, error_type: Callable[[str], type[Exception]], /

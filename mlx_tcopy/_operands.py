@@ -11,7 +11,7 @@ from . import _core
 from ._view import QuantizedView, View
 
 
-def _unwrap(
+def unwrap(
     function: str, name: str, operand: object
 ) -> tuple[_core.Operand, str | None]:
     """The core's operand, and the format of a view that only moves bits."""
@@ -92,13 +92,14 @@ def for_copy(
     transform: object,
     accumulate: object,
     stream: Any,
+    names: tuple[str, str] = ("dst", "src"),
 ) -> tuple[_core.Operand, _core.Operand, mx.array | None]:
     """The destination, the source, and an array that forbids the copy unless it is 0."""
-    target, dst_format = _unwrap(function, "dst", dst)
+    target, dst_format = unwrap(function, names[0], dst)
     if (scalar := _scalar(src)) is not None:
         dtype = dst.dtype if transform is None else _own_dtype(scalar, dst.dtype)
         src = _fill(function, scalar, dtype, stream)
-    source, src_format = _unwrap(function, "src", src)
+    source, src_format = unwrap(function, names[1], src)
     if (dst_format or src_format) and (
         scalar is not None or transform is not None or accumulate
     ):
@@ -108,7 +109,7 @@ def for_copy(
         )
     if dst_format != src_format:
         raise ValueError(
-            f"[{function}] dst is {dst_format or 'plain'}, but src is "
+            f"[{function}] {names[0]} is {dst_format or 'plain'}, but {names[1]} is "
             f"{src_format or 'plain'}. Both sides must have the same format."
         )
     if isinstance(dst, QuantizedView) and isinstance(src, QuantizedView):
@@ -116,12 +117,41 @@ def for_copy(
     return target, source, None
 
 
-def for_read(function: str, src: object, dtype: object) -> _core.Operand:
-    source, bit_format = _unwrap(function, "src", src)
+def for_list(function: str, dst: object) -> _core.Operand:
+    """The destination of a list, whose items are plain."""
+    target, bit_format = unwrap(function, "dst", dst)
+    if bit_format:
+        raise ValueError(
+            f"[{function}] dst is {bit_format}, but a list src is plain. "
+            "Both sides must have the same format."
+        )
+    return target
+
+
+def for_read(
+    function: str, src: Any, dtype: object, fill: Any, stream: Any
+) -> tuple[_core.Operand, mx.array | None]:
+    """The source, and the fill unless it is 0."""
+    source, bit_format = unwrap(function, "src", src)
     if dtype is not None and not isinstance(dtype, mx.Dtype):
         raise TypeError(f"[{function}] dtype must be an mx.Dtype, not {dtype!r}.")
-    if dtype is not None and bit_format:
+    scalar = fill if type(fill) is int else _scalar(fill)
+    if bit_format and (dtype is not None or scalar != 0):
         raise ValueError(
-            f"[{function}] Packed and quantized views move bits and nothing else: no dtype."
+            f"[{function}] Packed and quantized views move bits and nothing else: "
+            "no dtype or fill."
         )
-    return source
+    if bit_format or (type(scalar) is int and scalar == 0):
+        return source, None
+    if scalar is not None:
+        lazy = _fill(function, scalar, dtype or src.dtype, stream)  # checks its range
+        is_huge = isinstance(scalar, int) and scalar >= 2**63
+        return source, lazy if is_huge else mx.array(scalar, lazy.dtype)
+    if not isinstance(fill, mx.array):
+        raise TypeError(
+            f"[{function}] fill must be a scalar or a 0-d mx.array, not "
+            f"{type(fill).__name__}."
+        )
+    if fill.ndim:
+        raise ValueError(f"[{function}] fill must be 0-d, not of shape {fill.shape}.")
+    return source, fill

@@ -5,13 +5,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import (
     TYPE_CHECKING,
-    Any,
-    Literal,
-    Protocol,
-    SupportsIndex,
     TypedDict,
     overload,
 )
@@ -19,23 +15,11 @@ from typing import (
 import mlx.core as mx
 
 from . import _core, _operands
+from ._types import Axes, Bounds, Mode, Planes, Stream, Transform
 from ._view import QuantizedView, View
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-
-class _NumPyArray(Protocol):
-    @property
-    def __array_interface__(self) -> Any: ...
-
-
-Entry = SupportsIndex | mx.array | _NumPyArray | Sequence[SupportsIndex] | None
-Axes = Mapping[int, Entry] | Sequence[Entry] | Entry
-Bounds = Literal["raise", "clip"]
-Transform = Callable[[mx.array], mx.array] | None
-Stream = mx.Stream | mx.ThreadLocalStream | mx.Device | mx.DeviceType | None
-Planes = tuple[mx.array, ...]
 
 
 class _CopyOptions(TypedDict, total=False):
@@ -47,7 +31,9 @@ class _CopyOptions(TypedDict, total=False):
     src_step: Axes
     transform: Transform
     accumulate: bool
-    bounds: Bounds
+    bounds: Mode
+    dst_bounds: Bounds | None
+    src_bounds: Bounds | None
     inplace: bool
     stream: Stream
 
@@ -58,6 +44,7 @@ class _ReadOptions(TypedDict, total=False):
     step: Axes
     dtype: mx.Dtype | None
     bounds: Bounds
+    fill: complex | mx.array
     stream: Stream
 
 
@@ -83,14 +70,16 @@ def copy_slice(
     src_step: Axes = None,
     transform: Transform = None,
     accumulate: bool = False,
-    bounds: Bounds = "raise",
+    bounds: Mode = "raise",
+    dst_bounds: Bounds | None = None,
+    src_bounds: Bounds | None = None,
     inplace: bool = False,
     stream: Stream = None,
 ) -> mx.array | Planes:
     """Return ``dst`` with a region of ``src`` written into it.
 
     Origins, shapes and steps are sequences with an entry for each axis, or dicts
-    ``{axis: entry}``. An origin or size may be an MLX integer array, which is read
+    ``{axis: entry}``. An entry may be an MLX integer array, which is read
     when the copy runs. ``dst``'s buffer is reused where nothing else holds it.
 
     Args:
@@ -99,14 +88,18 @@ def copy_slice(
         dst_origin: Default 0, or the last index where the step is negative.
         dst_shape: In elements copied. By default the source region's shape; another
             shape reshapes or broadcasts the source region.
-        dst_step: Default 1. Any non-zero host integers.
+        dst_step: Default 1, and never 0.
         src_origin: As ``dst_origin``.
         src_shape: By default the rest of ``src`` from its origin.
         src_step: As ``dst_step``.
         transform: An elementwise function applied to the source region.
         accumulate: Add to ``dst`` instead of replacing.
-        bounds: ``"raise"`` an ``IndexError`` for a region that does not fit, or
-            ``"clip"`` it to what lies inside both arrays.
+        bounds: What an index outside its axis means. ``"raise"`` an ``IndexError``;
+            ``"clip"`` it away; or map it as ``np.pad`` does, with ``"wrap"``,
+            ``"edge"``, ``"reflect"`` or ``"symmetric"``. ``dst`` takes the last three
+            only with ``accumulate``.
+        dst_bounds: A mode in place of ``bounds``, or ``{axis: mode}``, whose other axes raise.
+        src_bounds: As ``dst_bounds``.
         inplace: Write into ``dst``'s buffer whoever else holds it. Not under grad or vmap.
         stream: The stream or device to run on.
 
@@ -123,6 +116,7 @@ def copy_slice(
         False,
         target,
         source,
+        None,
         guard,
         dst_origin,
         dst_shape,
@@ -133,6 +127,8 @@ def copy_slice(
         transform,
         accumulate,
         bounds,
+        dst_bounds,
+        src_bounds,
         inplace,
         stream,
     )
@@ -145,12 +141,12 @@ def copy_slices(
 @overload
 def copy_slices(
     dst: mx.array | View,
-    src: mx.array | View | complex,
+    src: mx.array | View | complex | Sequence[mx.array],
     **options: Unpack[_CopyOptions],
 ) -> mx.array: ...
 def copy_slices(
     dst: mx.array | View,
-    src: mx.array | View | complex,
+    src: mx.array | View | complex | Sequence[mx.array],
     *,
     dst_origin: Axes = None,
     dst_shape: Axes = None,
@@ -160,30 +156,40 @@ def copy_slices(
     src_step: Axes = None,
     transform: Transform = None,
     accumulate: bool = False,
-    bounds: Bounds = "raise",
+    bounds: Mode = "raise",
+    dst_bounds: Bounds | None = None,
+    src_bounds: Bounds | None = None,
     inplace: bool = False,
     stream: Stream = None,
 ) -> mx.array | Planes:
     """Return ``dst`` with ``n`` regions written into it, in one operation.
 
-    The parameters are those of ``copy_slice``, but an origin or size may hold ``n``
-    values. Unless ``src_origin`` does, ``src`` is a stack: region ``i`` comes from
-    ``src[i]``. Where destinations overlap, the last region wins on the CPU.
+    The parameters are those of ``copy_slice``, but an entry may hold ``n`` values.
+    Unless ``src_origin`` does, ``src`` is a stack: region ``i`` comes from ``src[i]``.
+    A list of arrays is a stack whose items may differ in shape. Where destinations
+    overlap, the last region wins on the CPU.
 
     >>> rows = mx.array([[1, 2, 0], [3, 0, 0]])
     >>> packed = mx.zeros(3, mx.int32)
     >>> tc.copy_slices(packed, rows, src_shape={0: [2, 1]}, dst_origin={0: [0, 2]}).tolist()
     [1, 2, 3]
     """
-    target, source, guard = (
-        (dst, src, None)
-        if type(dst) is type(src) is mx.array
-        else _operands.for_copy("copy_slices", dst, src, transform, accumulate, stream)
-    )
+    target: _core.Operand
+    source: _core.Operand | None
+    items = guard = None
+    if type(dst) is type(src) is mx.array:
+        target, source = dst, src
+    elif isinstance(src, list | tuple):
+        target, source, items = _operands.for_list("copy_slices", dst), None, src
+    else:
+        target, source, guard = _operands.for_copy(
+            "copy_slices", dst, src, transform, accumulate, stream
+        )
     return _core.copy(
         True,
         target,
         source,
+        items,
         guard,
         dst_origin,
         dst_shape,
@@ -194,6 +200,8 @@ def copy_slices(
         transform,
         accumulate,
         bounds,
+        dst_bounds,
+        src_bounds,
         inplace,
         stream,
     )
@@ -211,41 +219,55 @@ def read_slice(
     step: Axes = None,
     dtype: mx.Dtype | None = None,
     bounds: Bounds = "raise",
+    fill: complex | mx.array = 0,
     stream: Stream = None,
 ) -> mx.array | Planes:
     """Return a region of ``src`` as a new row-major array.
 
     ``origin``, ``shape`` and ``step`` are as ``copy_slice``'s ``src_*``, but the shape
-    is made of host values. ``dtype`` converts the result. Under ``bounds="clip"``,
-    what lies outside ``src`` reads as zeros.
+    is made of host values. ``dtype`` converts the result. ``bounds`` is as
+    ``src_bounds``, and what ``"clip"`` drops reads as ``fill``, a scalar or 0-d array.
 
     >>> tc.read_slice(mx.arange(1, 4), origin=(-1,), shape=(3,), bounds="clip").tolist()
     [0, 1, 2]
     """
-    source = _operands.for_read("read_slice", src, dtype)
-    return _core.read(False, source, origin, shape, step, dtype, bounds, stream)
+    source, gaps = _operands.for_read("read_slice", src, dtype, fill, stream)
+    return _core.read(
+        False, source, None, origin, shape, step, dtype, bounds, gaps, stream
+    )
 
 
 @overload
 def read_slices(src: QuantizedView, **options: Unpack[_ReadOptions]) -> Planes: ...
 @overload
-def read_slices(src: mx.array | View, **options: Unpack[_ReadOptions]) -> mx.array: ...
 def read_slices(
-    src: mx.array | View,
+    src: mx.array | View | Sequence[mx.array], **options: Unpack[_ReadOptions]
+) -> mx.array: ...
+def read_slices(
+    src: mx.array | View | Sequence[mx.array],
     *,
     origin: Axes = None,
     shape: Axes = None,
     step: Axes = None,
     dtype: mx.Dtype | None = None,
     bounds: Bounds = "raise",
+    fill: complex | mx.array = 0,
     stream: Stream = None,
 ) -> mx.array | Planes:
     """Return ``n`` regions of ``src`` as a new array of shape ``[n, *shape]``.
 
-    The parameters are those of ``read_slice``, but an origin may hold ``n`` values.
+    The parameters are those of ``read_slice``, but an origin or step may hold ``n``
+    values, and ``src`` may be a list of arrays, with one region from each.
 
     >>> tc.read_slices(mx.arange(10), origin={0: mx.array([6, 1])}, shape={0: 3}).tolist()
     [[6, 7, 8], [1, 2, 3]]
     """
-    source = _operands.for_read("read_slices", src, dtype)
-    return _core.read(True, source, origin, shape, step, dtype, bounds, stream)
+    if not isinstance(src, list | tuple):
+        source, gaps = _operands.for_read("read_slices", src, dtype, fill, stream)
+        return _core.read(
+            True, source, None, origin, shape, step, dtype, bounds, gaps, stream
+        )
+    gaps = None
+    if src and isinstance(src[0], mx.array):  # or else the core says what is wrong
+        _, gaps = _operands.for_read("read_slices", src[0], dtype, fill, stream)
+    return _core.read(True, None, src, origin, shape, step, dtype, bounds, gaps, stream)

@@ -48,7 +48,11 @@ inline mx::array byte_array(i64 bytes) {
 inline void add_temporaries(const Job& job, Buffers& buffers,
                             decltype(Backend::allocate) allocate, mx::Stream stream) {
   for (i64 bytes : job.temporary_bytes) {
-    allocate(buffers.emplace_back(byte_array(bytes)), stream);
+    if (std::ssize(buffers) == job.item_table_buffer) {
+      buffers.emplace_back(job.items.values.data(), mx::Shape{i32(bytes / 8)});
+    } else {
+      allocate(buffers.emplace_back(byte_array(bytes)), stream);
+    }
   }
 }
 

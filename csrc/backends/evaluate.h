@@ -5,9 +5,14 @@
 
 namespace tcopy {
 
-// `source` and `target` index `inputs`, or are -1. The tables come last.
-void evaluate(const Operation& operation, const std::vector<mx::array>& inputs,
-              int source, int target, mx::array& out, mx::Stream stream,
-              const Backend& backend);
+// A primitive's inputs are those of its roles, the items of a list, and the tables.
+struct Inputs {
+  const std::vector<mx::array>& all;
+  int source, target, fill;  // among the first, or -1
+  int item_count;
+};
+
+void evaluate(const Operation& operation, const Inputs& inputs, mx::array& out,
+              mx::Stream stream, const Backend& backend);
 
 }  // namespace tcopy

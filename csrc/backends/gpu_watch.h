@@ -44,8 +44,10 @@ class GpuWatch {
     return describe(copy_, {r.region,
                             int(r.pair),
                             Verdict(r.verdict),
+                            {r.size, r.size_is_unsigned != 0},
                             {r.origin, r.origin_is_unsigned != 0},
-                            {r.size, r.size_is_unsigned != 0}});
+                            r.step,
+                            r.extent});
   }
 
   Copy copy_;

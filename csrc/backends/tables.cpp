@@ -50,6 +50,10 @@ Type type_of(mx::Dtype dtype) {
   return Type(dtype.val());
 }
 
+mx::Dtype dtype_of(Type type) {
+  return mx::Dtype(mx::Dtype::Val(type), size_of(type));
+}
+
 Shaped shaped(const mx::array& array) {
   return {to_dims(array.shape()), type_of(array.dtype())};
 }
@@ -61,6 +65,9 @@ HostTables::HostTables(const Plan& plan, std::span<const mx::array> arrays)
     tables_.push_back(table_of(plan.copy, shape, to_dims(arrays[t].strides()), type,
                                plan.request.tables[t].columns >= 0));
     tables_.back().data = arrays[t].size() == 0 ? "" : nullptr;
+  }
+  if (plan.request.list) {
+    tables_.push_back(plan.items.table(plan.copy));
   }
 }
 
@@ -90,22 +97,24 @@ Tables HostTables::after_waiting(mx::Stream stream) {
   return {tables_.data(), tables_.size()};
 }
 
-bool can_fault(const Plan& plan) {
-  const Request& request = plan.request;
-  return !request.tables.empty() && (!request.clip || request.src.view.moves_bits());
-}
-
 bool check_tables(Copy copy, Tables tables) {
   auto unknown = [&](Value v) {
     return v.kind == Value::kTable && !tables[v.number].data;
+  };
+  auto is_unknown = [&](const Axis& axis) {
+    return unknown(axis.origin) || unknown(axis.steps);
   };
   if (std::ranges::none_of(tables, &Table::data)) {
     return false;
   }
   for (Pair& pair : copy.pairs) {
+    if (pair.has(kClip) &&
+        (unknown(pair.size) || is_unknown(pair.src) || is_unknown(pair.dst))) {
+      return false;  // it may drop the regions that have faults
+    }
     pair.size = unknown(pair.size) ? Value{0} : pair.size;
-    pair.src = unknown(pair.src.origin) ? Axis{} : pair.src;
-    pair.dst = unknown(pair.dst.origin) ? Axis{} : pair.dst;
+    pair.src = is_unknown(pair.src) ? Axis{} : pair.src;
+    pair.dst = is_unknown(pair.dst) ? Axis{} : pair.dst;
   }
   if (auto fault = cpu::first_fault(copy, tables)) {
     raise(describe(copy, *fault));

@@ -7,6 +7,7 @@
 namespace tcopy {
 
 Type type_of(mx::Dtype dtype);
+mx::Dtype dtype_of(Type type);
 Shaped shaped(const mx::array& array);
 
 // Outside an evaluation: whether the host can read an array without waiting.
@@ -28,9 +29,6 @@ class HostTables {
   std::span<const mx::array> arrays_;
   mx::SmallVector<Table, 4> tables_;
 };
-
-// Whether some values in the tables would be an error.
-bool can_fault(const Plan& plan);
 
 // Raises the first fault that the tables with data show. Returns whether all have data.
 bool check_tables(Copy copy, Tables tables);

@@ -12,6 +12,38 @@ static_assert(std::max({sizeof(NestParams), sizeof(AxesParams),
 
 constexpr i64 kShortestTileSide = 12;
 
+// Gives each side of a part that bends a slot.
+void add_bends(Geometry& geometry, const Pair& pair, RecordPart& part, int& slots) {
+  for (auto [axis, bend] : {std::pair(&pair.src, &part.src), {&pair.dst, &part.dst}}) {
+    if (axis->bends()) {
+      *bend = {i8(slots++), i8(axis->fold())};
+      geometry.bends = true;
+    }
+  }
+}
+
+void finish(Geometry& geometry, const Copy& copy, i64 region_items, int slots) {
+  geometry.most_items = capped_product(region_items, copy.regions);
+  geometry.regions.count = copy.regions;
+  geometry.regions.items = geometry.most_items;
+  geometry.regions.each = divisor(region_items);
+  geometry.regions.record_words = varies(copy) ? kRecordSlots + slots * kSlotWords : 0;
+}
+
+// Moves the source's contiguous loop second last, if that makes a transpose.
+bool arrange_tiles(Loops& loops) {
+  Loop& inner = loops.back();
+  Loop* across = std::ranges::find(loops, 1, &Loop::src_stride);
+  if (across >= &inner || inner.dst_stride != 1 || inner.src_stride == 0 ||
+      std::min(inner.extent, across->extent) < kShortestTileSide) {
+    return false;
+  }
+  std::rotate(across, across + 1, &inner);
+  return true;
+}
+
+}  // namespace
+
 Divisor divisor(i64 value) {
   if (value > kMaxInt32) {
     return {value, 0, 0};
@@ -35,42 +67,6 @@ Digits add_digits(const Copy& copy, const Axis& axis, Digit* table, int& used) {
   }
   return digits;
 }
-
-void finish(Geometry& geometry, const Copy& copy, i64 region_items, int slots) {
-  geometry.most_items = capped_product(region_items, copy.regions);
-  geometry.regions.count = copy.regions;
-  geometry.regions.items = geometry.most_items;
-  geometry.regions.each = divisor(region_items);
-  geometry.regions.record_words = varies(copy) ? kRecordSlots + slots * kSlotWords : 0;
-}
-
-// Moves the source's contiguous loop second last, if that makes a transpose.
-bool arrange_tiles(Loops& loops) {
-  Loop& inner = loops.back();
-  Loop* across = std::ranges::find(loops, 1, &Loop::src_stride);
-  if (across >= &inner || inner.dst_stride != 1 || inner.src_stride == 0 ||
-      std::min(inner.extent, across->extent) < kShortestTileSide) {
-    return false;
-  }
-  std::rotate(across, across + 1, &inner);
-  return true;
-}
-
-void add_scan(std::vector<Launch>& launches, int record_buffer,
-              const Regions& regions) {
-  const i64 groups = ceil_div(regions.count, kScanSpan);
-  const i64 totals = regions.count * regions.record_words;
-  const ScanParams levels[] = {{regions.count, kScanSpan, regions.record_words,
-                                kRecordItems, kRecordStart, totals},
-                               {groups, groups, 1, totals, totals, totals + groups}};
-  for (const ScanParams& params : levels) {
-    launches.push_back(launch_of(
-        {Program::kScan}, ceil_div(params.count, params.span),
-        {bytes_argument(0, &params), {1, Argument::kOutput, {record_buffer}}}));
-  }
-}
-
-}  // namespace
 
 Launch launch_of(Program program, i64 groups, std::vector<Argument> arguments) {
   if (program.kernel != Program::kScan) {
@@ -112,7 +108,8 @@ Geometry nest_geometry(const Copy& copy, const Motion& motion, Nest nest,
   }
 
   NestParams& params = geometry.nest;
-  geometry.sums = inner.dst_stride == 0;
+  geometry.sums = inner.dst_stride == 0 &&
+                  (inner.fixed() || !copy.pairs[inner.variable].dst.bends());
   i64 lanes = 16 / std::max(size_of(copy.src.type), size_of(copy.dst.type));
   if (tiles) {
     // Single elements still coalesce, which lanes that are loaded one by one would not.
@@ -141,15 +138,17 @@ Geometry nest_geometry(const Copy& copy, const Motion& motion, Nest nest,
     const bool chunked = i >= loops.size() - 1 - tiles;
     const i64 pad = chunked ? params.pad : 0, chunk = chunked ? item_length : 1;
     const i64 items = ceil_div(loop.extent + pad, chunk);
-    params.loops[i] = {divisor(items), loop.src_stride, loop.dst_stride, loop.unit, -1};
+    RecordPart part{loop.variable, true, -1, loop.unit, pad, chunk};
     region_items = capped_product(region_items, items);
     if (loop.fixed()) {
-      geometry.fixed_items *= items;
+      geometry.fixed_items = capped_product(geometry.fixed_items, items);
     } else {
-      params.loops[i].slot = slots;
-      *std::ranges::find(geometry.parts, loop.variable, &RecordPart::pair) = {
-          loop.variable, true, slots++, loop.unit, pad, chunk};
+      part.slot = slots++;
+      add_bends(geometry, copy.pairs[loop.variable], part, slots);
+      *std::ranges::find(geometry.parts, loop.variable, &RecordPart::pair) = part;
     }
+    params.loops[i] = {divisor(items), loop.src_stride, loop.dst_stride, loop.unit,
+                       part.slot,      part.src,        part.dst};
   }
   finish(geometry, copy, region_items, slots);
   return geometry;
@@ -169,101 +168,33 @@ Geometry axes_geometry(const Copy& copy, const Motion& motion, const Box& fixed,
     const i64 count = pair.varies() ? pair.bound() : fixed.count[p];
     const int slot = pair.varies() && count > 1 ? slots++ : -1;
     const bool resized = std::ranges::count(motion.resized, p);
+    RecordPart part{p, slot < 0, slot, resized};
+    if (slot >= 0) {
+      add_bends(geometry, pair, part, slots);
+    }
     if (pair.varies()) {
-      geometry.parts.push_back({p, slot < 0, slot, resized});
+      geometry.parts.push_back(part);
     }
     if (!copy.reshape || pair.dst.present()) {
       region_items = capped_product(region_items, count);
-      geometry.fixed_items *= resized ? 1 : count;
+      geometry.fixed_items = capped_product(geometry.fixed_items, resized ? 1 : count);
     }
-    auto add = [&](GpuSide& side, const Axis& axis, i64 start, i64& offset) {
+    auto add = [&](GpuSide& side, const Axis& axis, Bend bend, i64 start, i64& offset) {
       if (count == 1) {
         offset += pair.varies() ? 0 : axis.offset_of(start);
       } else if (!copy.reshape || axis.present()) {
         require(side.rank < kGpuAxes, copy);
         side.slots[side.rank] = slot;
+        side.bends[side.rank] = bend;
         side.axes[side.rank++] = {divisor(count), start, axis.pace(),
                                   add_digits(copy, axis, params.digits, digits)};
       }
     };
-    add(params.src, pair.src, fixed.src[p], geometry.regions.src_offset);
-    add(params.dst, pair.dst, fixed.dst[p], geometry.regions.dst_offset);
+    add(params.src, pair.src, part.src, fixed.src[p], geometry.regions.src_offset);
+    add(params.dst, pair.dst, part.dst, fixed.dst[p], geometry.regions.dst_offset);
   }
   finish(geometry, copy, region_items, slots);
   return geometry;
-}
-
-void add_locate(std::vector<Launch>& launches, const Locating& locating,
-                const Geometry& geometry) {
-  const Copy& copy = locating.copy;
-  const Memory records{locating.record_buffer};
-  size_t next = 0;
-  do {
-    LocateParams params{};
-    params.regions = copy.regions;
-    params.record_words = geometry.regions.record_words;
-    params.items = geometry.fixed_items;
-    params.src_offset = locating.dynamic.src_offset;
-    params.dst_offset = locating.dynamic.dst_offset;
-    params.first_round = next == 0;
-    params.reports = locating.reports;
-    params.shape_rank = locating.dynamic.shape.size();
-    std::ranges::copy(locating.dynamic.shape, params.shape);
-    std::vector<int> buffers;
-    int digits = 0;
-    for (; next < geometry.parts.size() && params.pair_count < kRoundPairs &&
-           buffers.size() + 3 <= kRoundTables && digits <= kGpuDigits / 4;
-         ++next) {
-      const RecordPart& part = geometry.parts[next];
-      const Pair& pair = copy.pairs[part.pair];
-      auto value_of = [&](Value value) -> GpuValue {
-        if (value.kind == Value::kCounter) {
-          const Axis counter =
-              axis_of({{copy.regions, 0}, {value.column, 1}, {value.number, 0}});
-          return {0, add_digits(copy, counter, params.digits, digits), -1, kInt64};
-        }
-        if (!value.varies()) {
-          return {value.number, {}, -1, kInt64};
-        }
-        const TableRef& table = locating.tables[value.number];
-        i32 place = std::ranges::find(buffers, table.memory.buffer) - buffers.begin();
-        if (place == std::ssize(buffers)) {
-          buffers.push_back(table.memory.buffer);
-        }
-        return {table.memory.offset_bytes / size_of(table.type) +
-                    value.column * table.column_stride,
-                add_digits(copy, table.regions, params.digits, digits), place,
-                table.type};
-      };
-      auto edge = [&](const Axis& axis) {
-        Digits place = part.adds_offsets ? add_digits(copy, axis, params.digits, digits)
-                                         : Digits{};
-        place.stride /= locating.dynamic.word;
-        return GpuEdge{value_of(axis.origin), value_of(axis.lap), axis.step,
-                       axis.extent,           axis.anchor,        place};
-      };
-      params.pairs[params.pair_count++] = {
-          value_of(pair.size), edge(pair.src), edge(pair.dst), pair.granule,
-          part.unit,           part.pad,       part.chunk,     part.slot,
-          pair.clip,           part.pair};
-    }
-    // Every index must be bound, so those that go unused get the records.
-    std::vector<Argument> arguments{
-        bytes_argument(0, &params),
-        {1, Argument::kOutput, records},
-        {2, Argument::kOutput, locating.reports ? Memory{kFaultBuffer} : records}};
-    buffers.resize(kRoundTables, locating.record_buffer);
-    for (int buffer : buffers) {
-      arguments.push_back({int(arguments.size()), Argument::kInput, {buffer}});
-    }
-    launches.push_back(launch_of({Program::kLocate},
-                                 ceil_div(copy.regions, kGroupThreads),
-                                 std::move(arguments)));
-  } while (next < geometry.parts.size());
-
-  if (geometry.regions.scanned) {
-    add_scan(launches, locating.record_buffer, geometry.regions);
-  }
 }
 
 }  // namespace tcopy::gpu

@@ -14,6 +14,8 @@ struct RecordPart {
   i64 unit = 0;  // with pad and chunk, as in GpuPair
   i64 pad = 0;
   i64 chunk = 1;
+  Bend src{-1, kRaise};
+  Bend dst{-1, kRaise};
 };
 
 // A copy kernel, its parameters, and the records that it needs.
@@ -21,6 +23,7 @@ struct Geometry {
   Program::Kernel kernel;
   int lanes = 1;
   bool sums = false;
+  bool bends = false;
   Regions regions{};
   NestParams nest{};
   AxesParams axes{};
@@ -37,21 +40,11 @@ Geometry nest_geometry(const Copy& copy, const Motion& motion, Nest nest,
 Geometry axes_geometry(const Copy& copy, const Motion& motion, const Box& fixed,
                        i64 src_offset, i64 dst_offset);
 
-// The launches that write the records, to `record_buffer`. Offsets in the records count
-// in `word` elements and start from the two given here, and `shape` follows the first
-// record.
-struct Locating {
-  const Copy& copy;
-  std::span<const TableRef> tables;
-  int record_buffer;
-  bool reports;
-  struct {
-    i64 word = 1, src_offset = 0, dst_offset = 0;
-    std::vector<i32> shape{};
-  } dynamic{};
-};
-void add_locate(std::vector<Launch>& launches, const Locating& locating,
-                const Geometry& geometry);
+Divisor divisor(i64 value);
+// Refuses a copy whose axes do not fit a parameter struct.
+void require(bool fits, const Copy& copy);
+// Appends an axis's fragments to a table of kGpuDigits, of which `used` are taken.
+Digits add_digits(const Copy& copy, const Axis& axis, Digit* table, int& used);
 
 // A launch of one of our kernels, whose threads loop over any groups beyond a limit.
 Launch launch_of(Program program, i64 groups, std::vector<Argument> arguments);

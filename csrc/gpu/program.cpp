@@ -17,10 +17,12 @@
 TC_EMBED(metal_text, "gpu/preludes/metal.h");
 TC_EMBED(cuda_text, "gpu/preludes/cuda.h");
 TC_EMBED(types_text, "plan/types.h");
+TC_EMBED(fold_text, "plan/fold.h");
 TC_EMBED(cut_text, "plan/cut.h");
 TC_EMBED(params_text, "gpu/kernels/params.h");
 TC_EMBED(element_text, "gpu/kernels/element.h");
 TC_EMBED(records_text, "gpu/kernels/records.h");
+TC_EMBED(items_text, "gpu/kernels/items.h");
 TC_EMBED(locate_text, "gpu/kernels/locate.h");
 TC_EMBED(scan_text, "gpu/kernels/scan.h");
 TC_EMBED(rows_text, "gpu/kernels/rows.h");
@@ -37,7 +39,7 @@ const char* Program::function() const {
 
 std::string Program::name() const {
   return text("tcopy_", function(), "_", op.from, "_", op.to, "_", op.combine, access,
-              fills, "_", lanes, "_", owner, "_", wide);
+              fills, "_", lanes, "_", owner, "_", wide, bends, lists);
 }
 
 std::string Program::source(Api api) const {
@@ -45,10 +47,12 @@ std::string Program::source(Api api) const {
   return text("#define TC_SRC (Type(", op.from, "))\n#define TC_DST (Type(", op.to,
               "))\n#define TC_COMBINE (Combine(", op.combine,
               "))\n#define TC_ACCESS (Access(", access, "))\n#define TC_FILLS ", fills,
-              "\n#define TC_LANES ", lanes, "\n#define TC_OWNER (Owner(", owner, "))\n",
+              "\n#define TC_LANES ", lanes, "\n#define TC_OWNER (Owner(", owner,
+              "))\n#define TC_BENDS ", bends, "\n#define TC_LISTS ", lists,
+              lists ? "\n" : "\n#define TC_ONE_SOURCE\n",
               api == Api::kMetal ? metal_text : cuda_text, "typedef ",
-              wide ? "u64" : "u32", " Index;\n", types_text, cut_text, params_text,
-              element_text, records_text, kernels[kernel]);
+              wide ? "u64" : "u32", " Index;\n", types_text, fold_text, cut_text,
+              params_text, element_text, records_text, items_text, kernels[kernel]);
 }
 
 }  // namespace tcopy::gpu

@@ -21,6 +21,8 @@ struct Program {
   int lanes = 1;
   Owner owner = kOwnerNone;
   bool wide = true;  // 64-bit indices
+  bool bends = false;
+  bool lists = false;  // the source is several buffers
 
   const char* function() const;
   std::string name() const;  // differs between any two programs

@@ -3,15 +3,15 @@
 //   host regions    one copy kernel
 //   array origins   locate, then one copy kernel for all regions
 //   ragged sizes    locate, two scans, then one copy kernel
+//   a list          the same, with a copy kernel for every kLaunchItems items
 
 #include "gpu/script.h"
 
 #include <bit>
 #include <utility>
 
-#include "gpu/geometry.h"
+#include "gpu/locate.h"
 #include "gpu/stock.h"
-
 #include "plan/overlap.h"
 
 namespace tcopy::gpu {
@@ -32,6 +32,11 @@ class Writer {
   Writer(Job& job, Api api, bool reports) : job_(job), api_(api), reports_(reports) {}
 
   std::vector<Launch> run() {
+    if (!job_.items.values.empty()) {
+      job_.tables[job_.items.number].memory =
+          job_.temporary(8 * job_.items.values.size());
+      job_.item_table_buffer = job_.tables[job_.items.number].memory.buffer;
+    }
     job_.print();
     for (const Step& step : job_.steps) {
       const size_t first = launches_.size();
@@ -94,7 +99,7 @@ class Writer {
 
     std::optional<Nest> nest =
         empty ? std::nullopt : shared_nest(copy, placer.box(), motion);
-    const bool moves = step.combine == kAssign && step.src.buffer != kValueBuffer;
+    const bool moves = step.combine == kAssign && step.src.buffer >= 0;
     std::optional<StockCopy> stock;
     if (nest) {
       nest->src_offset += src_base;
@@ -116,7 +121,8 @@ class Writer {
     Regions& regions = geometry.regions;
     regions.cell_shift = owners.cell_shift;
     regions.hash_bits = owners.hash_bits;
-    regions.zero_gaps = step.zero_gaps;
+    regions.fills_gaps = step.gaps.has_value();
+    regions.gap = step.gap_value;
     regions.value = step.value;
 
     Memory records = step.dst;  // stands in where a kernel reads none
@@ -125,7 +131,7 @@ class Writer {
                         step.reports && reports_};
       std::optional<Launch> dynamic;
       if (stock && copy.regions == 1 && copy.src.type == copy.dst.type &&
-          motion.resized.empty() && !step.zero_gaps) {
+          motion.resized.empty() && !step.gaps) {
         dynamic = plan_dynamic(*stock, motion, locating, regions.record_words);
       }
       const i64 tail =
@@ -147,8 +153,11 @@ class Writer {
     Geometry geometry{Program::kRows};
     geometry.regions.count = copy.regions;
     geometry.regions.record_words = kRecordSlots;
-    for (int p : motion.moving) {
-      geometry.parts.push_back({p, false});
+    // With clipping, a fixed pair may excuse the others' faults, or be excused.
+    for (int p = 0; p < std::ssize(copy.pairs); ++p) {
+      if (motion.moves(p) || clips(copy)) {
+        geometry.parts.push_back({p, false});
+      }
     }
     return geometry;
   }
@@ -181,6 +190,8 @@ class Writer {
     Program program{geometry.kernel, step.op()};
     program.fills = step.src.buffer == kValueBuffer;
     program.lanes = geometry.lanes;
+    program.bends = geometry.bends;
+    program.lists = step.src.buffer == kListBuffer;
     program.wide =
         large || owns || geometry.most_items > kMaxInt32 || has_long_axis(copy);
     if (step.combine != kAssign) {
@@ -191,28 +202,61 @@ class Writer {
       program.op.from = program.op.to = unsigned_of(size_of(copy.dst.type));
     }
 
+    if (program.lists) {
+      return add_list(program, geometry, step.dst, records);
+    }
+    Launch launch = copy_launch(program, geometry, copy.regions,
+                                {program.fills ? step.dst.buffer : step.src.buffer},
+                                step.dst, records);
+    if (owns) {
+      launch.arguments[4] = {4, Argument::kOutput, owners};
+      launches_.emplace_back(launch).program.owner = kOwnerClaim;
+      launch.program.owner = kOwnerCheck;
+    }
+    launches_.push_back(std::move(launch));
+  }
+
+  // Of `count` of the regions.
+  static Launch copy_launch(Program program, Geometry& geometry, i64 count, Memory src,
+                            Memory dst, Memory records) {
     geometry.nest.regions = geometry.axes.regions = geometry.regions;
-    std::vector<Argument> arguments{
-        geometry.kernel == Program::kAxes ? bytes_argument(0, &geometry.axes)
-                                          : bytes_argument(0, &geometry.nest),
-        {1, Argument::kInput, {program.fills ? step.dst.buffer : step.src.buffer}},
-        {2, Argument::kOutput, {step.dst.buffer}},
-        {3, Argument::kInput, records}};
-    i64 groups = geometry.most_items;
+    std::vector<Argument> arguments{geometry.kernel == Program::kAxes
+                                        ? bytes_argument(0, &geometry.axes)
+                                        : bytes_argument(0, &geometry.nest),
+                                    {1, Argument::kInput, src},
+                                    {2, Argument::kOutput, {dst.buffer}},
+                                    {3, Argument::kInput, records}};
+    i64 groups = capped_product(geometry.regions.each.value, count);
     if (geometry.kernel != Program::kTiles) {
-      arguments.push_back(
-          {4, owns ? Argument::kOutput : Argument::kInput, owns ? owners : records});
+      arguments.push_back({4, Argument::kInput, records});
       groups = ceil_div(groups, kGroupThreads);
     }
     groups = geometry.regions.scanned ? std::min(groups, kScannedGroups) : groups;
+    return launch_of(program, groups, std::move(arguments));
+  }
 
-    if (owns) {
-      Launch claim = launch_of(program, groups, arguments);
-      claim.program.owner = kOwnerClaim;
-      launches_.push_back(std::move(claim));
-      program.owner = kOwnerCheck;
+  // Regions take the items in turn, once for each coordinate of the vmap levels.
+  void add_list(Program program, Geometry& geometry, Memory dst, Memory records) {
+    Regions& regions = geometry.regions;
+    const i64 count = regions.item_count = job_.items.count;
+    for (regions.end = 0; regions.end < regions.count;) {
+      regions.begin = regions.end;
+      regions.first_item = regions.begin % count;
+      regions.end =
+          count <= kLaunchItems
+              ? regions.count
+              : regions.begin + std::min<i64>(kLaunchItems, count - regions.first_item);
+      auto item = [&](i64 i) {
+        const int buffer =
+            (i += regions.first_item) < count ? job_.item_buffers[i] : -1;
+        return buffer < 0 ? records : Memory{buffer};
+      };
+      Launch& launch = launches_.emplace_back(copy_launch(
+          program, geometry, regions.end - regions.begin, item(0), dst, records));
+      for (int i = 1; i < kLaunchItems; ++i) {
+        launch.arguments.push_back({4 + i, Argument::kInput, item(i)});
+      }
     }
-    launches_.push_back(launch_of(program, groups, std::move(arguments)));
   }
 
   // A view that repeats its elements can have indices far beyond its offsets.

@@ -2,8 +2,11 @@
 
 #include <mlx/ops.h>
 
+#include <cstring>
+
 #include "ops/graph.h"
 #include "ops/transform_stage.h"
+#include "plan/resolve.h"
 
 namespace tcopy {
 namespace {
@@ -16,9 +19,13 @@ Operation checked_plan(Request request, const Route& route, const Shapes& shapes
       (request.src.view.type == kFloat64 || request.dst.view.type == kFloat64)) {
     refuse(request.function, "float64 is not supported on the GPU.");
   }
+  // Settled slices are host origins, which share a plan. A trace may meet new shapes.
+  if (request.indexed && !is_tracing()) {
+    settle_slices(request, shapes);
+  }
   Operation operation = plan_call(std::move(request), route, shapes);
   operation.checked =
-      can_fault(*operation.plan) &&
+      operation.plan->can_fault &&
       check_tables(operation.copy(),
                    HostTables(*operation.plan, operands.tables).readable());
   return operation;
@@ -47,12 +54,16 @@ mx::array kept_apart(const mx::array& array, mx::Stream stream) {
   return array;
 }
 
-void check_traced_inplace(const char* function, const ByRole& arrays) {
-  const mx::array& dst = *arrays[kDst];
-  if (is_differentiated({dst, *(arrays[kStage] ? arrays[kStage] : arrays[kSrc])})) {
+void check_traced_inplace(const char* function, const Operands& operands) {
+  const auto& [dst, src, stage, fill] = operands.arrays;
+  std::vector<mx::array> arrays = stage ? std::vector{*stage}
+                                  : src ? std::vector{*src}
+                                        : operands.items;
+  arrays.push_back(*dst);
+  if (is_differentiated(std::move(arrays))) {
     refuse(function, kNoInplaceUnderGrad);
   }
-  if (!awaits_arguments({dst})) {
+  if (!awaits_arguments({*dst})) {
     refuse(
         function,
         "inplace=True cannot be used under grad or vmap, and under compile dst must be "
@@ -62,36 +73,47 @@ void check_traced_inplace(const char* function, const ByRole& arrays) {
 
 }  // namespace
 
-mx::array copy_regions(Call call, mx::array dst, mx::array src,
-                       const Transform& transform, bool accumulate, bool inplace,
-                       mx::Stream stream) {
+mx::array copy_regions(Call call, mx::array dst, std::optional<mx::array> src,
+                       const Transform& transform, bool inplace, mx::Stream stream) {
   const char* function = call.request.function;
-  Operands operands{{std::move(dst), std::move(src)}, std::move(call.tables)};
+  Operands operands{
+      {std::move(dst), std::move(src)}, std::move(call.tables), std::move(call.items)};
   Operation operation = checked_plan(std::move(call.request), {},
                                      shapes_of(function, operands), operands, stream);
   if (transform) {
     operation = stage_transform(operation, operands, transform, stream);
   }
-  operation.combine = accumulate ? kAdd : kAssign;
+  operation.combine = operation.plan->request.accumulates ? kAdd : kAssign;
   if ((operation.inplace = inplace)) {
     if (is_tracing()) {
-      check_traced_inplace(function, operands.arrays);
+      check_traced_inplace(function, operands);
     }
     operands.arrays[kDst] = kept_apart(*operands.arrays[kDst], stream);
   }
   return apply(std::move(operation), std::move(operands), stream);
 }
 
-mx::array read_regions(Call call, mx::array src, std::optional<mx::Dtype> dtype,
-                       mx::Stream stream) {
-  Operands operands{{std::nullopt, std::move(src)}, std::move(call.tables)};
+mx::array read_regions(Call call, std::optional<mx::array> src,
+                       std::optional<mx::Dtype> dtype,
+                       const std::optional<mx::array>& fill, mx::Stream stream) {
+  const Type type = dtype ? type_of(*dtype)
+                          : call.request.src.view.type.value_or(
+                                type_of((src ? *src : call.items[0]).dtype()));
+  Operands operands{
+      {std::nullopt, std::move(src)}, std::move(call.tables), std::move(call.items)};
+  u64 bits = 0;
+  if (fill && type_of(fill->dtype()) == type && !fill->is_tracer() &&
+      is_readable(*fill)) {
+    std::memcpy(&bits, fill->data<char>(), size_of(type));
+  } else if (fill) {
+    operands.arrays[kFill] = mx::astype(*fill, dtype_of(type), stream);
+  }
   Shapes shapes = shapes_of(call.request.function, operands);
-  shapes.arrays[kStage].type =
-      dtype ? type_of(*dtype)
-            : call.request.src.view.type.value_or(shapes.arrays[kSrc].type);
+  shapes.arrays[kStage].type = type;
   Operation operation =
       checked_plan(std::move(call.request), {kSrc, kStage}, shapes, operands, stream);
-  operation.fill = 0;
+  operation.fill = bits;
+  operation.fills_from_array = operands.arrays[kFill].has_value();
   return apply(std::move(operation), std::move(operands), stream);
 }
 

@@ -6,8 +6,11 @@
 #include <mlx/ops.h>
 #include <mlx/primitives.h>
 
+#include <numeric>
+
 #include "backends/evaluate.h"
 #include "ops/graph.h"
+#include "ops/unpack.h"
 
 namespace tcopy {
 namespace {
@@ -32,14 +35,38 @@ mx::array sum_shared_levels(const mx::array& gradient, const mx::array& primal,
   return axes.empty() ? gradient : mx::sum(gradient, axes, true, stream);
 }
 
+// `shapes` has the list's vmap levels already, where there are any.
+void set_items(const char* function, const Arrays& items, Shapes& shapes) {
+  Shaped& packed = shapes.arrays[kSrc];
+  const int levels = std::max(packed.shape.size() - 1, 0), rank = items[0].ndim();
+  check_rank(function, items[0], -1);
+  packed = {to_dims(std::vector<i64>(levels, 1)), type_of(items[0].dtype())};
+  shapes.items = {std::ssize(items), rank - levels};
+  shapes.items.extents.reserve(items.size() * (rank - levels));
+  i64 total = 0;
+  for (const mx::array& item : items) {
+    const mx::Shape& shape = item.shape();
+    for (int d = 0; d < levels; ++d) {
+      packed.shape[d] = shape[d] == 1 ? packed.shape[d] : shape[d];
+    }
+    const std::span own(shape.data() + levels, shape.size() - levels);
+    shapes.items.extents.insert(shapes.items.extents.end(), own.begin(), own.end());
+    total = capped_sum(total, capped_product(own));
+  }
+  packed.shape.push_back(total);
+}
+
 class CopyRegions : public mx::UnaryPrimitive {
  public:
-  CopyRegions(mx::Stream stream, Operation operation, Slots slots)
+  CopyRegions(mx::Stream stream, Operation operation, Slots slots, int item_count)
       : UnaryPrimitive(stream),
         operation_(std::move(operation)),
         slots_(slots),
+        first_item_(std::ranges::max(slots) + 1),
+        item_count_(item_count),
         source_(operation_.constant ? -1 : slots[plan().route.from]),
         target_(operation_.fill ? -1 : slots[plan().route.to]),
+        fill_(operation_.fills_from_array ? slots[kFill] : -1),
         writes_once_(operation_.inplace && !is_tracing()) {}
 
   void eval_cpu(const Arrays& inputs, mx::array& out) override {
@@ -58,7 +85,8 @@ class CopyRegions : public mx::UnaryPrimitive {
         return out.copy_shared_buffer(inputs[target_]);
       }
     }
-    evaluate(operation_for(inputs), inputs, source_, target_, out, stream(), backend);
+    evaluate(operation_for(inputs), {inputs, source_, target_, fill_, item_count_}, out,
+             stream(), backend);
     if (writes_once_) {
       written_.push_back(out.data_shared_ptr());
     }
@@ -69,7 +97,9 @@ class CopyRegions : public mx::UnaryPrimitive {
     check_derivative();
     Operation operation = operation_for(primals);
     operation.constant = operation.fill = 0;
+    operation.fills_from_array = false;
     ByRole given;
+    std::vector<std::optional<mx::array>> of_items(item_count_);
     for (size_t i = 0; i < argnums.size(); ++i) {
       const mx::array tangent =
           mx::astype(tangents[i], primals[argnums[i]].dtype(), stream());
@@ -81,19 +111,41 @@ class CopyRegions : public mx::UnaryPrimitive {
         given[plan().route.to] = tangent;
         operation.fill.reset();
       }
+      if (argnums[i] == fill_) {
+        given[kFill] = tangent;
+        operation.fills_from_array = true;
+      }
+      if (is_read_item(argnums[i])) {
+        of_items[argnums[i] - first_item_] = tangent;
+        operation.constant.reset();
+      }
     }
-    return {derive(std::move(operation), primals, given)};
+    Arrays items;
+    for (int i = 0; i < item_count_ && source_ < 0 && !operation.constant; ++i) {
+      items.push_back(of_items[i] ? *of_items[i]
+                                  : mx::zeros_like(primals[first_item_ + i], stream()));
+    }
+    return {derive(std::move(operation), primals, given, std::move(items))};
   }
 
   Arrays vjp(const Arrays& primals, const Arrays& cotangents,
              const std::vector<int>& argnums, const Arrays& outputs) override {
     check_derivative();
     const Role from = plan().route.from, to = plan().route.to;
-    Arrays gradients;
+    const mx::array cotangent = mx::astype(cotangents[0], outputs[0].dtype(), stream());
+    Arrays gradients, of_items;
     for (int arg : argnums) {
       std::optional<mx::array> gradient;
       ByRole given;
-      given[to] = mx::astype(cotangents[0], outputs[0].dtype(), stream());
+      given[to] = cotangent;
+      if (is_read_item(arg)) {
+        if (of_items.empty()) {
+          of_items =
+              unpack(derive(transposed(operation_for(primals)), primals, given),
+                     std::span(primals).subspan(first_item_, item_count_), stream());
+        }
+        gradient = of_items[arg - first_item_];
+      }
       if (arg == target_) {
         // What was overwritten has no effect: write zeros over the same regions.
         Operation erase = operation_for(primals);
@@ -109,6 +161,10 @@ class CopyRegions : public mx::UnaryPrimitive {
           back.fill.reset();
         }
         const mx::array part = derive(std::move(back), primals, given);
+        gradient = gradient ? mx::add(*gradient, part, stream()) : part;
+      }
+      if (arg == fill_) {
+        const mx::array part = fill_gradient(primals, cotangent);
         gradient = gradient ? mx::add(*gradient, part, stream()) : part;
       }
       gradients.push_back(gradient
@@ -154,8 +210,15 @@ class CopyRegions : public mx::UnaryPrimitive {
  private:
   const Plan& plan() const { return *operation_.plan; }
 
+  bool is_read_item(int input) const {
+    return input >= first_item_ && input < first_item_ + item_count_ && source_ < 0 &&
+           !operation_.constant;
+  }
+
   Operands operands_of(const Arrays& inputs) const {
     Operands operands{{}, {inputs.end() - plan().shapes.tables.size(), inputs.end()}};
+    operands.items.assign(inputs.begin() + first_item_,
+                          inputs.begin() + first_item_ + item_count_);
     for (int role = 0; role < kRoleCount; ++role) {
       operands.arrays[role] =
           slots_[role] < 0 ? std::nullopt : std::optional(inputs[slots_[role]]);
@@ -174,6 +237,14 @@ class CopyRegions : public mx::UnaryPrimitive {
     for (int role = 0; role < kRoleCount; ++role) {
       same &= slots_[role] < 0 || has_shape(inputs[slots_[role]], shapes.arrays[role]);
     }
+    for (int i = 0; i < item_count_ && same; ++i) {
+      const mx::Shape& shape = inputs[first_item_ + i].shape();
+      const std::span own(shape.data(), shape.size());
+      same = std::ranges::equal(own.last(shapes.items.rank), shapes.items.shape(i));
+      for (int d = 0; d < plan().levels.size(); ++d) {
+        same &= own[d] == 1 || own[d] == plan().levels[d];
+      }
+    }
     if (same) {
       return operation_;
     }
@@ -185,13 +256,34 @@ class CopyRegions : public mx::UnaryPrimitive {
   }
 
   // An operation on the given arrays and the tables. It keeps no other primal alive.
-  mx::array derive(Operation operation, const Arrays& primals, const ByRole& given) {
-    Operands operands = operands_of(primals);
+  mx::array derive(Operation operation, const Arrays& primals, const ByRole& given,
+                   Arrays items = {}) {
+    Operands operands = shapes_only(operands_of(primals), stream());
     for (int role = 0; role < kRoleCount; ++role) {
-      auto& array = operands.arrays[role];
-      array = given[role] || !array ? given[role] : shape_only(*array, stream());
+      operands.arrays[role] = given[role] ? given[role] : operands.arrays[role];
+    }
+    if (!items.empty()) {
+      operands.items = std::move(items);
     }
     return apply(std::move(operation), std::move(operands), stream());
+  }
+
+  // The sum of the cotangent over the places that the regions leave out.
+  mx::array fill_gradient(const Arrays& primals, const mx::array& cotangent) {
+    Operation marks = operation_for(primals);
+    Shapes shapes = marks.plan->shapes;
+    shapes.arrays[kStage].type = kBool;
+    marks = replanned(marks, plan().request, plan().route, shapes);
+    marks.constant = 1;
+    marks.fills_from_array = false;
+    const mx::Dtype dtype = cotangent.dtype();
+    const mx::Dtype wide =
+        dtype == mx::float16 || dtype == mx::bfloat16 ? mx::float32 : dtype;
+    const mx::array left = mx::where(derive(std::move(marks), primals, {}),
+                                     mx::array(0, wide), cotangent, stream());
+    std::vector<int> axes(cotangent.ndim() - plan().levels.size());
+    std::iota(axes.begin(), axes.end(), plan().levels.size());
+    return mx::astype(mx::sum(left, axes, false, stream()), dtype, stream());
   }
 
   void refuse_inplace() const {
@@ -214,22 +306,26 @@ class CopyRegions : public mx::UnaryPrimitive {
 
   const Operation operation_;
   const Slots slots_;
-  const int source_, target_;  // the inputs that are read and written, or -1
+  const int first_item_, item_count_;
+  const int source_, target_, fill_;  // inputs, or -1
   const bool writes_once_;
   std::vector<std::weak_ptr<mx::array::Data>> written_;
 };
 
 }  // namespace
 
-void check_rank(const char* function, const mx::array& array, size_t extra_axes) {
-  if (array.ndim() > kMaxRank + extra_axes) {
+void check_rank(const char* function, const mx::array& array, int extra_axes) {
+  if (int(array.ndim()) > kMaxRank + extra_axes) {
     refuse(function, "An array has ", i64(array.ndim()), " axes, but the limit is ",
-           kMaxRank, ".");
+           kMaxRank + std::min(extra_axes, 0), ".");
   }
 }
 
 // A stage and a table may have an axis more, for the regions.
 Shapes shapes_of(const char* function, const Operands& operands, Shapes shapes) {
+  if (!operands.items.empty()) {
+    set_items(function, operands.items, shapes);
+  }
   for (int role = 0; role < kRoleCount; ++role) {
     if (const auto& array = operands.arrays[role]) {
       check_rank(function, *array, role == kStage);
@@ -244,15 +340,23 @@ Shapes shapes_of(const char* function, const Operands& operands, Shapes shapes) 
   return shapes;
 }
 
-std::optional<mx::array> shape_only(const mx::array& array, mx::Stream stream) {
-  return is_shapeless(stream) ? std::optional(mx::stop_gradient(array, stream))
-                              : std::nullopt;
+Operands shapes_only(Operands operands, mx::Stream stream) {
+  if (!is_shapeless(stream)) {
+    return {{}, std::move(operands.tables)};
+  }
+  for (auto& array : operands.arrays) {
+    array = array ? std::optional(mx::stop_gradient(*array, stream)) : std::nullopt;
+  }
+  for (mx::array& item : operands.items) {
+    item = mx::stop_gradient(item, stream);
+  }
+  return operands;
 }
 
 mx::array apply(Operation operation, Operands operands, mx::Stream stream) {
   // An array with two roles is one input, or its buffer could not be reused.
   Arrays inputs;
-  inputs.reserve(2 + operands.tables.size());
+  inputs.reserve(2 + operands.items.size() + operands.tables.size());
   Slots slots;
   for (int role = 0; role < kRoleCount; ++role) {
     auto& array = operands.arrays[role];
@@ -263,11 +367,13 @@ mx::array apply(Operation operation, Operands operands, mx::Stream stream) {
       inputs.push_back(std::move(*array));
     }
   }
+  std::ranges::move(operands.items, std::back_inserter(inputs));
   std::ranges::move(operands.tables, std::back_inserter(inputs));
   mx::Shape shape = result_shape(operation);
   const Type type = operation.plan->shapes.arrays[operation.plan->route.to].type;
-  return mx::array(std::move(shape), mx::Dtype(mx::Dtype::Val(type), size_of(type)),
-                   std::make_shared<CopyRegions>(stream, std::move(operation), slots),
+  return mx::array(std::move(shape), dtype_of(type),
+                   std::make_shared<CopyRegions>(stream, std::move(operation), slots,
+                                                 operands.items.size()),
                    std::move(inputs));
 }
 

@@ -18,7 +18,6 @@
 
 #include "cpu/batch/batch.h"
 #include "ops/graph.h"
-
 #include "plan/staging.h"
 
 namespace tcopy {
@@ -37,20 +36,16 @@ mx::array frozen(const mx::array& table) {
   return copy;
 }
 
-bool drops(const Plan& plan) {
-  return plan.request.clip || is_ragged(plan.copy);
-}
-
 StagingChoice choose(const Plan& plan, const Copy& copy, std::vector<mx::array>& tables,
                      mx::Stream stream) {
-  const bool measures = drops(plan) && !is_shapeless(stream);
+  const bool shapeless = is_shapeless(stream), measures = drops(copy) && !shapeless;
   auto from_known = [&] {
     for (mx::array& table : tables) {
-      table = drops(plan) && is_readable(table) ? frozen(table) : table;
+      table = drops(copy) && is_readable(table) ? frozen(table) : table;
     }
     HostTables host(plan, tables);
     check_tables(copy, host.readable());
-    return choose_staging(plan.request, copy, host.readable(), measures);
+    return choose_staging(plan.request, copy, host.readable(), shapeless);
   };
   StagingChoice choice = from_known();
   if (choice.elements > kWorthWaitingElements && measures &&
@@ -173,10 +168,9 @@ Operation stage_transform(const Operation& direct, Operands& operands,
                           const Transform& transform, mx::Stream stream) {
   const Plan& plan = *direct.plan;
   const char* function = plan.request.function;
-  const StagingChoice choice = choose(plan, direct.copy(), operands.tables, stream);
-  const Operands bare{{shape_only(*operands.arrays[kDst], stream),
-                       shape_only(*operands.arrays[kSrc], stream)},
-                      operands.tables};
+  const StagingChoice choice =
+      choose(plan, direct.folded_copy(), operands.tables, stream);
+  const Operands bare = shapes_only(operands, stream);
   // From kSrc, a stage of the regions. From kDst, marks at the places that they keep.
   auto stage_of = [&](Role from, const Staging& staging) {
     Shapes shapes = plan.shapes;
@@ -185,8 +179,9 @@ Operation stage_transform(const Operation& direct, Operands& operands,
     op.fill = 0;
     op.constant = from == kSrc ? std::nullopt : std::optional(1);
     op.combine = from == kSrc ? kAssign : kAdd;
-    const auto& source = (from == kSrc ? operands : bare).arrays[kSrc];
-    return apply(op, {{bare.arrays[kDst], source}, operands.tables}, stream);
+    Operands own = from == kSrc ? operands : bare;
+    own.arrays[kDst] = bare.arrays[kDst];
+    return apply(op, std::move(own), stream);
   };
   mx::array stage = stage_of(kSrc, choice.staging);
 
@@ -200,7 +195,7 @@ Operation stage_transform(const Operation& direct, Operands& operands,
     auto& mask = masks[array.shape() != stage.shape()];
     return *(mask = mask ? mask : stage_of(kDst, staging_of(array)));
   };
-  const bool gates = drops(plan) && stage.size() > 0 && is_tracing();
+  const bool gates = drops(plan.copy) && stage.size() > 0 && is_tracing();
   if (gates) {
     const Staging firsts{{choice.staging.axes.size(), {kAnchorKept, 1}}};
     const auto pad = any_of(stage_of(kSrc, firsts), stage_of(kDst, firsts), stream);
@@ -209,6 +204,7 @@ Operation stage_transform(const Operation& direct, Operands& operands,
   }
   const mx::array result = transform(stage, choice.resized != 0);
   operands.arrays = {operands.arrays[kDst], bare.arrays[kSrc], result};
+  operands.items = bare.items;
   const Operation scatter =
       replanned(direct, plan.request, {kStage, kDst, staging_of(result)},
                 shapes_of(function, operands, plan.shapes));

@@ -18,6 +18,8 @@ using u32 = std::uint32_t;
 using u64 = std::uint64_t;
 
 #define TC_FN [[gnu::always_inline]] inline
+#include "plan/fold.h"
+// Needs fold.h.
 #include "plan/cut.h"
 #include "plan/types.h"
 
@@ -105,6 +107,10 @@ i64 capped_product(const Range& factors) {
     product = capped_product(product, factor);
   }
   return product;
+}
+
+TC_FN i64 magnitude(i64 value) {
+  return value < -kMaxInt ? kMaxInt : value < 0 ? -value : value;
 }
 
 inline i64 ceil_div(i64 a, i64 b) {

@@ -26,6 +26,7 @@ Axis axis_of(const std::vector<Fragment>& digits) {
 void redirect(Axis& axis, const Axis& place, Anchor anchor) {
   axis.fragments.clear();
   axis.stride = place.stride;
+  axis.strides = {};
   axis.dim = place.dim;
   axis.anchor = anchor;
   axis.places = place.extent;
@@ -35,12 +36,27 @@ i64 Pair::bound() const {
   const i64 asked = size.varies() ? kMaxInt : std::max<i64>(size.number, 0);
   i64 most = asked;
   for (const Axis* axis : {&src, &dst}) {
+    if (axis->boundary >= kWrap) {
+      const bool is_capped = axis->boundary == kLastLap || axis->extent == 0;
+      most = std::min<i64>(most, is_capped ? axis->extent : i64(kLongestFold));
+      continue;
+    }
     const i64 entry = axis->step > 0 ? 0 : axis->extent - 1;
-    const i64 origin = axis->varies() ? entry : axis->origin.number;
+    const i64 origin =
+        axis->origin.varies() || axis->steps.varies() ? entry : axis->origin.number;
     most = std::min(most,
                     inside({{origin, false}, axis->step, axis->extent}, asked).count);
   }
   return std::min(granule == 1 ? most : most / granule, room);
+}
+
+bool Pair::repeats() const {
+  if (dst.present() && (!dst.folds() || dst.boundary == kLastLap)) {
+    return false;
+  }
+  const bool laps = dst.boundary == kWrap && dst.extent > 0 && !dst.steps.varies() &&
+                    !dst.extents.varies() && granule == 1;
+  return bound() > (laps ? lap_length({{}, dst.step, dst.extent, kWrap}) : 1);
 }
 
 void bind(Copy& copy, Axis Pair::* side, const Dims& strides) {
@@ -91,18 +107,38 @@ bool is_ragged(const Copy& copy) {
   return std::ranges::any_of(copy.pairs, &Value::varies, &Pair::size);
 }
 
+bool bends(const Copy& copy) {
+  return std::ranges::any_of(copy.pairs, &Pair::bends);
+}
+
+bool clips(const Copy& copy) {
+  return std::ranges::any_of(copy.pairs, [](auto& pair) { return pair.has(kClip); });
+}
+
+void unfold(Copy& copy) {
+  for (Pair& pair : copy.pairs) {
+    for (Axis* axis : {&pair.src, &pair.dst}) {
+      if (axis->boundary >= kWrap && !axis->origin.varies() && !axis->is_uneven() &&
+          !pair.size.varies() && pair.size.number >= 0 &&
+          fits({{axis->origin.number, false}, axis->step, axis->extent},
+               pair.size.number)) {
+        axis->boundary = kRaise;
+      }
+    }
+  }
+}
+
 bool is_injective(const Copy& copy) {
-  return !copy.dst.aliased &&
-         (copy.reshape || std::ranges::none_of(copy.pairs, [](const Pair& pair) {
-            return !pair.dst.present() && pair.bound() > 1;
-          }));
+  return !copy.dst.aliased && std::ranges::none_of(copy.pairs, [&](const Pair& pair) {
+    return (!copy.reshape || pair.dst.present()) && pair.repeats();
+  });
 }
 
 bool is_stacked(const Copy& copy, Axis Pair::* side) {
   i64 slots = 1;
   for (const Pair& pair : copy.pairs) {
     if ((pair.*side).origin.kind == Value::kCounter) {
-      slots *= (pair.*side).extent;
+      slots *= (pair.*side).origin.column;
     }
   }
   return slots >= copy.regions;
@@ -129,7 +165,8 @@ Grid grid_over(const Copy& copy, Axis Pair::* side,
 Grid grid_of(const Copy& copy, Axis Pair::* side, bool all) {
   Inline<int, kMaxPairs> pairs;
   for (int p = 0; p < std::ssize(copy.pairs); ++p) {
-    if ((copy.pairs[p].*side).present() && (all || copy.pairs[p].varies())) {
+    if (const Axis& axis = copy.pairs[p].*side;
+        axis.present() && axis.label != kItemAxis && (all || copy.pairs[p].varies())) {
       pairs.push_back(p);
     }
   }

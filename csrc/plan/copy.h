@@ -37,6 +37,7 @@ struct Fragment {
 // Labels of axes that the caller did not name.
 inline constexpr int kAddedAxis = -1;  // a stack, a vmap level or a granule's width
 inline constexpr int kGuardAxis = -2;  // fits where the two global scales are equal
+inline constexpr int kItemAxis = -3;   // its origin is the address of an item of a list
 
 struct Axis {
   Value origin{};
@@ -46,14 +47,29 @@ struct Axis {
   std::vector<Fragment> fragments{};  // the other digits, innermost first
   int dim = -1;                       // bind() multiplies stride by this array stride
   int label = kAddedAxis;             // the axis number in messages
-  Value lap{-1};                      // a counter, where the axis wraps
+  Boundary boundary = kRaise;
   Anchor anchor = kAnchorArray;
   i64 places = 0;  // that the addresses run over, with another anchor
+  // Where these are tables, each region has its own. `step` is then 1, `extent` the
+  // greatest, and `stride` any one's.
+  Value steps{};
+  Value extents{};
+  Value strides{};
 
-  bool varies() const { return origin.varies() || lap.varies(); }
+  bool is_uneven() const {
+    return steps.varies() || extents.varies() || strides.varies();
+  }
+  bool varies() const { return origin.varies() || boundary >= kWrap || is_uneven(); }
+  // How the addresses fold. A stage keeps the positions as they come.
+  Boundary fold() const { return anchor == kAnchorArray ? boundary : kRaise; }
+  bool folds() const { return fold() >= kWrap; }
+  // Whether regions may walk it in other ways than by `pace() * stride`.
+  bool bends() const {
+    return folds() || strides.varies() || (steps.varies() && anchor == kAnchorArray);
+  }
   bool present() const { return step != 0 || anchor != kAnchorArray; }
   // How far the address index moves for each position of the region.
-  i64 pace() const { return anchor == kAnchorArray ? step : 1; }
+  i64 pace() const { return anchored_pace(anchor, step); }
   i64 offset_of(i64 index) const {
     i64 offset = 0;
     for (auto [radix, digit_stride] : fragments) {
@@ -61,6 +77,11 @@ struct Axis {
       index /= radix;
     }
     return offset + index * stride;
+  }
+  // These take the indices of a placed region, and need its Placer's copy.
+  i64 index_of(i64 index) const { return folded(fold(), extent, {index, false}); }
+  Piece piece_of(i64 start, i64 count) const {
+    return piece_at(fold(), extent, start, pace(), count);
   }
 };
 
@@ -75,12 +96,23 @@ struct Pair {
   Axis src{};
   Axis dst{};
   i64 granule = 1;  // origins and sizes are multiples of it; addresses count granules
-  bool clip = false;
   // The room that a stage has for what is kept. It holds even if a table is overwritten
   // after the stage was measured.
   i64 room = kMaxInt;
 
   bool varies() const { return size.varies() || src.varies() || dst.varies(); }
+  bool has(Boundary boundary) const {
+    return src.boundary == boundary || dst.boundary == boundary;
+  }
+  // Whether a region may keep less than it asks for.
+  bool may_cut() const { return has(kClip) || has(kLastLap); }
+  // Whether a region's offsets on it may be other than its start's plus a fixed loop.
+  bool bends() const {
+    return src.strides.varies() || dst.strides.varies() ||
+           ((src.bends() || dst.bends()) && bound() > 1);
+  }
+  // Whether two positions of a region may have one place on dst.
+  bool repeats() const;
   // The most granules that any region can keep.
   i64 bound() const;
 };
@@ -98,11 +130,11 @@ struct Copy {
   std::vector<Pair> pairs;
   Side src;
   Side dst;
-  // The regions' shape: vmap levels, the caller's regions, and laps. They are numbered
-  // in row-major order. Counters and tables have a stride on each of these axes.
+  // The regions' shape: vmap levels, and then the caller's axes. They are numbered in
+  // row-major order. Counters and tables have a stride on each of these axes.
   std::vector<i64> batch;
   i64 regions = 1;
-  int listed = -1;  // the axis of the caller's regions; -1 in the single forms
+  int listed = -1;  // the first of the caller's axes, or -1
   bool reshape = false;
 
   // A region's coordinate on an axis of the batch, or 0 where it is `shared`.
@@ -128,6 +160,11 @@ i64 region_bound(const Copy& copy);
 // Whether anything differs between regions or is unknown to the host.
 bool varies(const Copy& copy);
 bool is_ragged(const Copy& copy);
+bool bends(const Copy& copy);
+bool clips(const Copy& copy);
+
+// Lets the folding axes that host values keep inside be plain ones.
+void unfold(Copy& copy);
 
 // Whether the elements of one region go to different places.
 bool is_injective(const Copy& copy);

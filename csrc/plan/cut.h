@@ -1,22 +1,21 @@
-// The bounds rule for one axis of one region. Every device runs this text, so it is
-// written in the subset that gpu/kernels/README.md describes. Hosts include basics.h.
-//
-// A cut is one run of positions. Where an axis wraps, it falls into a piece for each
-// lap that the region makes, and the laps are an axis of the batch (copy.h).
-
-// A 64-bit integer of either sign, so that uint64 values stay exact.
-struct Number {
-  i64 bits;
-  bool is_unsigned;
-};
+// The bounds rule for one axis of one region. Every device runs this text, after
+// fold.h.
 
 // One side of an axis. A step of 0 marks a side that has no such axis.
 struct Edge {
   Number origin;
   i64 step;
   i64 extent;
-  i64 lap = -1;  // where the axis wraps
+  Boundary boundary = kRaise;
+  bool has_bad_step = false;
 };
+
+// With a step from a table.
+TC_FN Edge stepped(Edge edge, Number step) {
+  edge.has_bad_step = step.bits == 0 || (step.is_unsigned && step.bits < 0);
+  edge.step = edge.has_bad_step ? 1 : step.bits;
+  return edge;
+}
 
 // The positions k in [first, first + count) of a region.
 struct Span {
@@ -26,43 +25,35 @@ struct Span {
 
 enum Verdict {
   kFits,
+  // Clipping on another axis excuses these two, if it drops the whole region.
   kSrcOutside,
   kDstOutside,
   kSrcMisaligned,
   kDstMisaligned,
   kSizeMisaligned,
+  kSrcBadStep,
+  kDstBadStep,
 };
 
 TC_FN bool names_src(Verdict verdict) {
-  return verdict == kSrcOutside || verdict == kSrcMisaligned;
+  return verdict == kSrcOutside || verdict == kSrcMisaligned || verdict == kSrcBadStep;
 }
+
+// The indices start + k * pace of one side. They fold as the region's own do, but are
+// small; and a lone one is folded already.
+struct Track {
+  i64 start;
+  i64 pace;
+};
 
 // What is left of a region on one axis, counted in granules.
 struct Cut {
   Span span;
-  i64 src_start;
-  i64 dst_start;
+  Track src;
+  Track dst;
   Verdict verdict;
+  bool is_dropped;  // by clipping, all of it
 };
-
-TC_FN bool is_negative(Number n) {
-  return !n.is_unsigned && n.bits < 0;
-}
-
-TC_FN i64 modulo(Number n, i64 divisor) {
-  return is_negative(n) ? divisor - 1 - i64(~u64(n.bits) % u64(divisor))
-                        : i64(u64(n.bits) % u64(divisor));
-}
-
-// Moves a wrapping region so that its piece of that lap lies over the axis.
-TC_FN Edge on_lap(Edge edge) {
-  if (edge.lap >= 0 && edge.extent > 0) {
-    edge.origin.bits = modulo(edge.origin, edge.extent) -
-                       (edge.step > 0 ? edge.lap : -edge.lap) * edge.extent;
-    edge.origin.is_unsigned = false;
-  }
-  return edge;
-}
 
 // The k in [0, size) for which 0 <= origin + k * step < extent. Distances are
 // unsigned, so nothing overflows.
@@ -113,9 +104,6 @@ TC_FN Span fitting_origins(i64 step, i64 extent, i64 size) {
 }
 
 TC_FN bool fits(Edge edge, i64 size) {
-  if (edge.step == 0 || (edge.lap >= 0 && edge.extent > 0)) {
-    return true;
-  }
   Span origins = fitting_origins(edge.step, edge.extent, size);
   return (edge.origin.bits >= 0 || !edge.origin.is_unsigned) &&
          u64(edge.origin.bits) - u64(origins.first) < u64(origins.count);
@@ -125,42 +113,147 @@ TC_FN i64 index_at(Edge edge, i64 k) {
   return i64(u64(edge.origin.bits) + u64(k) * u64(edge.step));
 }
 
+// The step of least size that a periodic fold cannot tell from the edge's own.
+TC_FN i64 least_step(Edge edge) {
+  if (edge.step == 1 || (edge.step == -1 && edge.extent > 1)) {
+    return edge.step;
+  }
+  Number step = {edge.step, false};
+  i64 period = period_of(edge.boundary, edge.extent);
+  i64 pace = modulo(step, period);
+  return pace == 0 ? period : pace > period / 2 ? pace - period : pace;
+}
+
+// The positions that a wrapping region takes to come back to its origin.
+TC_FN i64 lap_length(Edge edge) {
+  i64 divisor = edge.extent;
+  i64 pace = least_step(edge);
+  for (i64 rest = pace < 0 ? -pace : pace; rest > 0;) {
+    if (rest == 1) {
+      return edge.extent;
+    }
+    i64 next = divisor % rest;
+    divisor = rest;
+    rest = next;
+  }
+  return edge.extent / divisor;
+}
+
+// `kept`, without what the last lap of this side overwrites.
+TC_FN Span last_lap(Edge edge, Span kept) {
+  if (edge.boundary == kLastLap && edge.extent > 0 && kept.count > 1) {
+    i64 lap = lap_length(edge);
+    kept.first += kept.count > lap ? kept.count - lap : 0;
+    kept.count = kept.count > lap ? lap : kept.count;
+  }
+  return kept;
+}
+
+// Whether a side takes the positions that clipping has `kept`, `moved` of them in all.
+TC_FN bool takes(Edge edge, Span kept, i64 moved) {
+  if (edge.step == 0 || edge.boundary == kClip) {
+    return true;
+  }
+  if (edge.boundary >= kWrap) {
+    return moved == 0 || (edge.extent > 0 && moved <= kLongestFold);
+  }
+  if (kept.first == 0) {
+    return fits(edge, kept.count);
+  }
+  Span held = inside(edge, kept.first + kept.count);
+  return held.first <= kept.first && held.first + held.count == kept.first + kept.count;
+}
+
+// A step past the axis's extent clamps like any other, so the track takes that one. It
+// is hung from an index inside the axis, or else from the first that lies beyond.
+TC_FN Track clamped_track(Edge edge, Span kept) {
+  bool forward = edge.step > 0;
+  u64 pace = forward ? u64(edge.step) : u64(0) - u64(edge.step);
+  Span held = inside(edge, kept.first + kept.count);
+  i64 k = held.first > kept.first ? held.first : kept.first;
+  i64 index = index_at(edge, k);
+  i64 least = pace < u64(edge.extent) ? i64(pace) : edge.extent;
+  if (k >= held.first + held.count) {
+    bool below = is_negative(edge.origin);
+    bool before = forward ? below : !below && u64(edge.origin.bits) >= u64(edge.extent);
+    u64 gap = u64(edge.origin.bits) - u64(forward ? 0 : edge.extent - 1);
+    u64 entry = before ? ((forward ? u64(0) - gap : gap) - 1) / pace + 1 : 0;
+    u64 end = u64(kept.first + kept.count);
+    k = entry < u64(kept.first) ? kept.first : i64(entry < end ? entry : end);
+    index = forward ? edge.extent : -1;
+    least = edge.extent + 1;
+  }
+  Track track = {0, forward ? least : -least};
+  track.start = index - (k - kept.first) * track.pace;
+  return track;
+}
+
+TC_FN Track track_of(Edge edge, Span kept) {
+  Track track = {index_at(edge, kept.first), edge.step};
+  if (edge.boundary < kWrap) {
+    return track;
+  }
+  if (edge.boundary == kEdge) {
+    track = clamped_track(edge, kept);
+  } else {
+    i64 period = period_of(edge.boundary, edge.extent);
+    track.pace = least_step(edge);
+    track.start = modulo(edge.origin, period);
+    if (kept.first > 0 && track.pace != period) {
+      Number moved = {track.start + kept.first % period * track.pace, false};
+      track.start = modulo(moved, period);
+    }
+  }
+  Number start = {track.start, false};
+  track.start =
+      kept.count == 1 ? folded(edge.boundary, edge.extent, start) : start.bits;
+  return track;
+}
+
 // The span is empty unless the verdict is kFits.
-TC_FN Cut cut_axis(Edge src, Edge dst, Number wanted, i64 granule, bool clip) {
-  Cut cut = {{0, 0}, 0, 0, kFits};
+TC_FN Cut cut_axis(Edge src, Edge dst, Number wanted, i64 granule) {
+  Cut cut = {{0, 0}, {0, src.step}, {0, dst.step}, kFits, false};
   bool negative = is_negative(wanted);
-  i64 size = negative ? 0 : wanted.bits < 0 ? i64(~u64(0) >> 1) : wanted.bits;
-  src = on_lap(src);
-  dst = on_lap(dst);
-  Span a = inside(src, size);
-  Span b = inside(dst, size);
-  if (granule > 1 && modulo(src.origin, granule) != 0) {
+  Span kept = {0, negative ? 0 : wanted.bits < 0 ? i64(~u64(0) >> 1) : wanted.bits};
+  if (src.boundary == kClip || dst.boundary == kClip) {
+    Span a = src.boundary == kClip ? inside(src, kept.count) : kept;
+    Span b = dst.boundary == kClip ? inside(dst, kept.count) : kept;
+    i64 a_end = a.first + a.count;
+    i64 b_end = b.first + b.count;
+    kept.first = a.first > b.first ? a.first : b.first;
+    kept.count = (a_end < b_end ? a_end : b_end) - kept.first;
+    cut.is_dropped = kept.count <= 0;
+  }
+  Span moved = last_lap(src, last_lap(dst, kept));
+  // The last lap of a size beyond int64 would be taken from the wrong place.
+  bool is_endless = wanted.is_unsigned && wanted.bits < 0 && moved.count < kept.count &&
+                    kept.first + kept.count == i64(~u64(0) >> 1);
+  if (src.has_bad_step || dst.has_bad_step) {
+    cut.verdict = src.has_bad_step ? kSrcBadStep : kDstBadStep;
+  } else if (granule > 1 && modulo(src.origin, granule) != 0) {
     cut.verdict = kSrcMisaligned;
   } else if (granule > 1 && modulo(dst.origin, granule) != 0) {
     cut.verdict = kDstMisaligned;
   } else if (granule > 1 && !negative && modulo(wanted, granule) != 0) {
     cut.verdict = kSizeMisaligned;
-  } else if (!clip && ((negative && src.step != 0) || !fits(src, size))) {
+  } else if (cut.is_dropped) {
+    return cut;
+  } else if ((negative && src.step != 0) || !takes(src, kept, moved.count)) {
     cut.verdict = kSrcOutside;
-  } else if (!clip && (negative || !fits(dst, size))) {
-    cut.verdict = kDstOutside;
+  } else if (negative || is_endless || !takes(dst, kept, moved.count)) {
+    cut.verdict = dst.step != 0 ? kDstOutside : kSrcOutside;
   }
-  i64 first = a.first > b.first ? a.first : b.first;
-  i64 a_end = a.first + a.count;
-  i64 b_end = b.first + b.count;
-  i64 end = a_end < b_end ? a_end : b_end;
-  if (cut.verdict != kFits || end <= first) {
+  if (cut.verdict != kFits || moved.count == 0) {
     return cut;
   }
-  cut.span.first = first;
-  cut.span.count = end - first;
-  cut.src_start = index_at(src, first);
-  cut.dst_start = index_at(dst, first);
+  cut.span = moved;
+  cut.src = track_of(src, moved);
+  cut.dst = track_of(dst, moved);
   if (granule > 1) {
     cut.span.first /= granule;
     cut.span.count /= granule;
-    cut.src_start /= granule;
-    cut.dst_start /= granule;
+    cut.src.start /= granule;
+    cut.dst.start /= granule;
   }
   return cut;
 }
@@ -174,4 +267,8 @@ enum Anchor {
 
 TC_FN i64 anchored(Anchor anchor, i64 array_index, i64 first) {
   return anchor == kAnchorArray ? array_index : anchor == kAnchorRegion ? first : 0;
+}
+
+TC_FN i64 anchored_pace(Anchor anchor, i64 step) {
+  return anchor == kAnchorArray ? step : 1;
 }

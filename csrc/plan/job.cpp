@@ -12,14 +12,22 @@ std::string text_of(Value value) {
 }
 
 std::string text_of(const Axis& axis) {
+  const char* boundaries[] = {"",        " (clip)",    " (wrap)",     " (last lap)",
+                              " (edge)", " (reflect)", " (symmetric)"};
+  auto either = [](Value each, i64 all) {
+    return text_of(each.varies() ? each : Value{all});
+  };
   return !axis.present()
              ? "none"
-             : text(text_of(axis.origin), " by ", axis.step, " in ", axis.extent,
-                    axis.fragments.empty() ? "" : " (tiled)", ", stride ", axis.stride);
+             : text(text_of(axis.origin), " by ", either(axis.steps, axis.step), " in ",
+                    either(axis.extents, axis.extent), boundaries[axis.boundary],
+                    axis.fragments.empty() ? "" : " (tiled)", ", stride ",
+                    either(axis.strides, axis.stride));
 }
 
 std::string text_of(Memory memory) {
   return memory.buffer == kValueBuffer    ? "value"
+         : memory.buffer == kListBuffer   ? "list"
          : memory.buffer == kResultBuffer ? "result"
                                           : text("buffer ", memory.buffer);
 }
@@ -46,11 +54,11 @@ void Job::print() const {
 void print_step(const Step& step) {
   const Copy& copy = step.copy;
   const char* orders[] = {"", ", sliding", ", last region only"};
-  print_line(text(
-      "  step: ", step.combine == kAdd ? "add " : "assign ", kTypeNames[copy.src.type],
-      " ", text_of(step.src), " -> ", kTypeNames[copy.dst.type], " ", text_of(step.dst),
-      ", regions ", copy.regions, orders[int(step.order)],
-      copy.reshape ? ", reshaped" : "", step.zero_gaps ? ", zeros in gaps" : ""));
+  print_line(text("  step: ", step.combine == kAdd ? "add " : "assign ",
+                  kTypeNames[copy.src.type], " ", text_of(step.src), " -> ",
+                  kTypeNames[copy.dst.type], " ", text_of(step.dst), ", regions ",
+                  copy.regions, orders[int(step.order)],
+                  copy.reshape ? ", reshaped" : "", step.gaps ? ", gaps filled" : ""));
   for (const Pair& pair : copy.pairs) {
     print_line(text("    size ", text_of(pair.size), ": ", text_of(pair.src), " -> ",
                     text_of(pair.dst)));

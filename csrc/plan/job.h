@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "plan/items.h"
 #include "plan/message.h"
 #include "plan/nest.h"
 #include "plan/place.h"
@@ -20,6 +21,7 @@ struct Memory {
 // Buffers are numbered: the result, then the inputs, then the temporaries.
 inline constexpr int kResultBuffer = 0;
 inline constexpr int kValueBuffer = -1;  // holds a step's `value`, and has strides of 0
+inline constexpr int kListBuffer = -3;   // for each region, its item's; see Job
 
 // Its `data` is set only where the job itself holds the values.
 struct TableRef : Table {
@@ -40,8 +42,9 @@ struct Step {
   Combine combine = kAssign;
   Order order = Order::kRegions;
   bool reports = false;  // its faults go to the caller
-  // The destination is regions end to end, and what one leaves out must become zero.
-  bool zero_gaps = false;
+  // The regions tile the destination, and what one leaves out gets this one element.
+  std::optional<Memory> gaps{};
+  u64 gap_value = 0;
 
   ElementOp op() const { return {copy.src.type, copy.dst.type, combine}; }
 };
@@ -64,7 +67,12 @@ struct Job {
   std::vector<TableRef> tables{};
   std::vector<i64> temporary_bytes{};
   std::unique_ptr<i64[]> stage_slots{};  // the values of a table of the job's own
-  std::string notes{};                   // the planner's reasons, when debugging
+  // Of a list. Where it is separate arrays, each has its buffer, or -1 if it is empty,
+  // and its offset counts from that buffer's start.
+  ItemTable items{};
+  std::vector<int> item_buffers{};
+  int item_table_buffer = -1;  // the temporary from which a GPU reads `items`
+  std::string notes{};         // the planner's reasons, when debugging
 
   Memory temporary(i64 bytes) {
     temporary_bytes.push_back(bytes);

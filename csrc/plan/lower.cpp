@@ -7,6 +7,8 @@
 //   3. Otherwise cut where the coarser walk changes its outermost digit, which lets
 //      step 1 drop that digit.
 //
+// A fold is one more digit, outside the others: it changes from one piece to the next.
+//
 // Paired axes are lowered one inside the other. A reshape is a single pair of walks,
 // whose digits are the axes of the two regions, so extents need not divide.
 
@@ -21,9 +23,13 @@ struct Walk {
   i64 offset = 0;
   i64 index = 0;
   i64 step = 1;
-  i64 stride = 0;                           // of the outermost digit
+  i64 stride = 0;  // of the outermost digit
+  Boundary fold = kRaise;
+  i64 extent = 0;                           // where it folds
   Inline<Fragment, kMaxPairs> fragments{};  // innermost first
 
+  bool folds() const { return fold >= kWrap; }
+  bool is_linear() const { return !folds() && fragments.empty(); }
   i64 radix() const {
     i64 size = 1;
     for (const Fragment& digit : fragments) {
@@ -32,10 +38,18 @@ struct Walk {
     return size;
   }
   // Positions after which only the outermost digit has changed.
-  i64 period() const { return radix() / std::gcd(radix(), step); }
-  i64 shift(i64 periods) const { return periods * step / radix() * stride; }
+  i64 period() const {
+    const i64 indices = folds() ? period_of(fold, extent) : radix();
+    return fold == kEdge ? kMaxInt : indices / std::gcd(indices, step);
+  }
+  i64 shift(i64 periods) const {
+    return folds() ? 0 : periods * step / radix() * stride;
+  }
   // Positions until the outermost digit changes.
   i64 run() const {
+    if (folds()) {
+      return piece_at(fold, extent, index, step, kMaxInt).count;
+    }
     i64 within = index % radix();
     return (step > 0 ? radix() - 1 - within : within) / std::abs(step) + 1;
   }
@@ -46,6 +60,13 @@ struct Walk {
   }
 
   void trim(i64 count) {
+    if (folds()) {
+      const Piece piece = piece_at(fold, extent, index, step, count);
+      if (piece.count < count) {
+        return;
+      }
+      index = piece.index, step = piece.pace, fold = kRaise;
+    }
     if (count == 1) {
       step = 0;
     }
@@ -67,8 +88,14 @@ struct Walk {
   }
 };
 
-Walk walk_of(const Axis& axis, i64 start) {
-  Walk walk{.index = start, .step = axis.pace(), .stride = axis.stride};
+// A moving pair is lowered for a region that lies inside its axes.
+Walk walk_of(const Axis& axis, i64 start, bool is_moving) {
+  Walk walk{
+      0,          start, axis.pace(), axis.stride, is_moving ? kRaise : axis.fold(),
+      axis.extent};
+  if (is_moving && axis.folds()) {
+    walk.step = std::clamp(walk.step, -axis.extent, axis.extent);
+  }
   for (const Fragment& digit : axis.fragments) {
     walk.fragments.push_back(digit);
   }
@@ -79,8 +106,9 @@ Walk walk_of(const Axis& axis, i64 start) {
 // the region cuts through fragments.
 class Rows {
  public:
-  Rows(const Copy& copy, const Box& box, Axis Pair::* side, const i64* starts)
-      : copy_(copy), box_(box), side_(side), starts_(starts) {
+  Rows(const Copy& copy, const Box& box, Axis Pair::* side, const i64* starts,
+       const Motion& motion)
+      : copy_(copy), box_(box), side_(side), starts_(starts), motion_(motion) {
     Inline<Fragment, kMaxPairs> digits;
     bool open = true;
     for (int p = copy.pairs.size() - 1; p >= 0; --p) {
@@ -93,11 +121,12 @@ class Rows {
         row_.offset += axis.offset_of(starts[p]);
         continue;
       }
-      Walk walk = walk_of(axis, starts[p]);
+      Walk walk = walk_of(axis, starts[p], motion.moves(p));
       walk.trim(count);
       i64 radix = walk.radix();
-      bool regular = radix == 1 ||
-                     (walk.step == 1 && walk.index % radix == 0 && count % radix == 0);
+      bool regular =
+          !walk.folds() && (radix == 1 || (walk.step == 1 && walk.index % radix == 0 &&
+                                           count % radix == 0));
       if (open && regular) {
         row_.offset += walk.offset + walk.index / radix * walk.stride;
         walk.fragments.push_back({count / radix, walk.step * walk.stride});
@@ -129,7 +158,8 @@ class Rows {
     rank /= length_;
     for (int p : outer_) {
       const Axis& axis = copy_.pairs[p].*side_;
-      walk.offset += axis.offset_of(starts_[p] + rank % box_.count[p] * axis.pace());
+      const i64 index = starts_[p] + rank % box_.count[p] * axis.pace();
+      walk.offset += axis.offset_of(motion_.moves(p) ? index : axis.index_of(index));
       rank /= box_.count[p];
     }
     return walk;
@@ -149,6 +179,7 @@ class Rows {
   const Box& box_;
   Axis Pair::* side_;
   const i64* starts_;
+  const Motion& motion_;
   Inline<int, kMaxPairs> outer_;  // innermost first
   Walk row_;
   i64 length_ = 1;
@@ -156,16 +187,16 @@ class Rows {
 
 class Lowering {
  public:
-  Lowering(const Copy& copy, const Box& box, const NestSink& sink,
-           std::span<const int> variable)
-      : copy_(copy), box_(box), sink_(sink), variable_(variable) {}
+  Lowering(const Copy& copy, const Box& box, const NestSink& sink, const Motion& motion)
+      : copy_(copy), box_(box), sink_(sink), motion_(motion) {}
 
   void run(i64 begin, i64 end) {
     if (!copy_.reshape) {
       descend(0);
       return;
     }
-    Rows src(copy_, box_, &Pair::src, box_.src), dst(copy_, box_, &Pair::dst, box_.dst);
+    Rows src(copy_, box_, &Pair::src, box_.src, motion_),
+        dst(copy_, box_, &Pair::dst, box_.dst, motion_);
     end = std::min(end, element_count(copy_, box_));
     for (i64 rank = begin, count; rank < end; rank += count) {
       count = std::min({end - rank, src.left_in_row(rank), dst.left_in_row(rank)});
@@ -181,18 +212,19 @@ class Lowering {
       return sink_(nest_);
     }
     const Pair& pair = copy_.pairs[p];
-    return split(walk_of(pair.src, box_.src[p]), walk_of(pair.dst, box_.dst[p]),
-                 box_.count[p], p);
+    const bool moves = motion_.moves(p);
+    return split(walk_of(pair.src, box_.src[p], moves),
+                 walk_of(pair.dst, box_.dst[p], moves), box_.count[p], p);
   }
 
   bool split(Walk a, Walk b, i64 count, int p) {
     a.trim(count);
     b.trim(count);
-    if (a.fragments.empty() && b.fragments.empty()) {
+    if (a.is_linear() && b.is_linear()) {
       return emit(a, b, count, p);
     }
-    bool a_is_coarser = b.fragments.empty() ||
-                        (!a.fragments.empty() &&
+    bool a_is_coarser = a.folds() || b.is_linear() ||
+                        (!b.folds() && !a.is_linear() &&
                          a.radix() / std::abs(a.step) >= b.radix() / std::abs(b.step));
     const Walk& coarse = a_is_coarser ? a : b;
     auto part = [&](i64 from, i64 length) {
@@ -201,7 +233,7 @@ class Lowering {
 
     i64 period =
         capped_product(a.period() / std::gcd(a.period(), b.period()), b.period());
-    i64 head = coarse.run() % coarse.period();
+    i64 head = std::min(count, coarse.run() % coarse.period());
     if (i64 repeats = (count - head) / period; repeats >= 2) {
       if (!part(0, head)) {
         return false;
@@ -228,7 +260,7 @@ class Lowering {
     nest_.src_offset += src_offset;
     nest_.dst_offset += dst_offset;
     if (count > 1) {
-      bool variable = std::ranges::find(variable_, p) != variable_.end();
+      bool variable = std::ranges::count(motion_.resized, p);
       nest_.loops.push_back(
           {count, a.step * a.stride, b.step * b.stride, variable ? p : -1});
     }
@@ -242,19 +274,19 @@ class Lowering {
   const Copy& copy_;
   const Box& box_;
   const NestSink& sink_;
-  std::span<const int> variable_;
+  const Motion& motion_;
   Nest nest_{.src_offset = copy_.src.offset, .dst_offset = copy_.dst.offset};
 };
 
 }  // namespace
 
 void lower(const Copy& copy, const Box& box, const NestSink& sink, i64 begin, i64 end) {
-  Lowering(copy, box, sink, {}).run(begin, end);
+  Lowering(copy, box, sink, Motion()).run(begin, end);
 }
 
 std::optional<Nest> lone_nest(const Copy& copy, Tables tables) {
   Placer placer(copy, tables);
-  return placer.place(0) < Placer::kEmpty ? shared_nest(copy, placer.box(), {})
+  return placer.place(0) < Placer::kEmpty ? shared_nest(placer.copy(), placer.box(), {})
                                           : std::nullopt;
 }
 
@@ -272,8 +304,8 @@ Motion motion_of(const Copy& copy) {
     const Pair& pair = copy.pairs[p];
     if (pair.varies()) {
       motion.moving.push_back(p);
-      const bool may_cut = pair.clip || pair.src.lap.varies() || pair.dst.lap.varies();
-      if (pair.size.varies() || (may_cut && pair.size.number > pair.granule)) {
+      if (pair.size.varies() || (!copy.reshape && pair.size.number > pair.granule &&
+                                 (pair.may_cut() || pair.bends()))) {
         motion.resized.push_back(p);
       }
     }
@@ -283,6 +315,15 @@ Motion motion_of(const Copy& copy) {
 
 std::optional<Nest> shared_nest(const Copy& copy, const Box& fixed,
                                 const Motion& motion) {
+  std::optional<Nest> nest = shared_loops(copy, fixed, motion);
+  if (nest) {
+    simplify(*nest);
+  }
+  return nest;
+}
+
+std::optional<Nest> shared_loops(const Copy& copy, const Box& fixed,
+                                 const Motion& motion) {
   Box box;
   std::copy_n(fixed.count, copy.pairs.size(), box.count);
   std::copy_n(fixed.src, copy.pairs.size(), box.src);
@@ -304,13 +345,8 @@ std::optional<Nest> shared_nest(const Copy& copy, const Box& fixed,
     found.nest = nest;
     return ++found.seen == 1;
   };
-  Lowering(copy, box, sink, {motion.resized.begin(), motion.resized.end()})
-      .run(0, kMaxInt);
-  if (found.seen != 1) {
-    return std::nullopt;
-  }
-  simplify(*found.nest);
-  return found.nest;
+  Lowering(copy, box, sink, motion).run(0, kMaxInt);
+  return found.seen == 1 ? found.nest : std::nullopt;
 }
 
 }  // namespace tcopy

@@ -5,22 +5,30 @@
 namespace tcopy {
 namespace {
 
-[[gnu::always_inline]] inline Number read(Value value, i64 region, Tables tables) {
-  if (value.kind == Value::kConstant) {
-    return {value.number, false};
-  }
-  if (value.kind == Value::kTable) {
-    return tables[value.number].at(region, value.column);
-  }
-  const i64 turn = value.number == 1 ? region : region / value.number;
-  return {turn < value.column ? turn
-          : value.column == 1 ? 0
-                              : turn % value.column,
-          false};
+Fault fault_of(i64 region, int pair, Verdict verdict, Edge src, Edge dst, Number size) {
+  const Edge& edge = names_src(verdict) ? src : dst;
+  return {region, pair, verdict, size, edge.origin, edge.step, edge.extent};
 }
 
-Fault fault_of(i64 region, int pair, Verdict verdict, Edge src, Edge dst, Number size) {
-  return {region, pair, verdict, names_src(verdict) ? src.origin : dst.origin, size};
+bool has_tables(const Pair& pair) {
+  auto has = [](const Axis& axis) {
+    return axis.origin.kind == Value::kTable || axis.is_uneven();
+  };
+  return pair.size.varies() || has(pair.src) || has(pair.dst);
+}
+
+// Whether what lies outside an axis is an error only for some values in the tables.
+bool may_be_excused(const Copy& copy) {
+  return std::ranges::any_of(
+      copy.pairs, [](const Pair& pair) { return pair.has(kClip) && has_tables(pair); });
+}
+
+std::string region_name(const Copy& copy, i64 region) {
+  Dims place;
+  for (int d = copy.listed; d < std::ssize(copy.batch); ++d) {
+    place.push_back(read_value(copy.counter(d), region, {}).bits);
+  }
+  return place.size() == 1 ? text(place[0]) : text(place);
 }
 
 std::string region_text(Number origin, Number size, i64 step) {
@@ -37,10 +45,12 @@ std::string region_text(Number origin, Number size, i64 step) {
 
 Table table_of(const Copy& copy, const Dims& shape, const Dims& strides, Type type,
                bool has_columns) {
+  const int rank = copy.batch.size(), levels = copy.listed < 0 ? rank : copy.listed;
   std::vector<Fragment> axes;
-  for (int d = 0; d < std::ssize(copy.batch); ++d) {
-    axes.push_back({copy.batch[d],
-                    d < shape.size() - has_columns && shape[d] != 1 ? strides[d] : 0});
+  for (int d = 0; d < rank; ++d) {
+    const int own = d < levels ? d : d - rank + shape.size() - has_columns;
+    const bool moves = (d < levels || own >= levels) && shape[own] != 1;
+    axes.push_back({copy.batch[d], moves ? strides[own] : 0});
   }
   return {nullptr, type, axis_of(axes), has_columns ? strides.back() : 0};
 }
@@ -57,13 +67,23 @@ Error describe(const Copy& copy, const Fault& fault) {
             Error::kInvalid};
   }
   if (copy.listed >= 0) {
-    message += text("Region ", read(copy.counter(copy.listed), fault.region, {}), ": ");
+    message += text("Region ", region_name(copy, fault.region), ": ");
+  }
+  if (fault.verdict == kSrcBadStep || fault.verdict == kDstBadStep) {
+    return {message + text("The ", side, " step on axis ", axis.label,
+                           " must not be zero, and must lie below 2**63."),
+            Error::kInvalid};
   }
   if (fault.verdict == kSrcOutside || fault.verdict == kDstOutside) {
-    return {message +
-                text(side, " region ", region_text(fault.origin, fault.size, axis.step),
-                     " does not fit axis ", axis.label, " of size ", axis.extent, "."),
-            Error::kOutOfBounds};
+    const bool folds = axis.boundary >= kWrap && !is_negative(fault.size);
+    return {
+        message +
+            text(side, " region ", region_text(fault.origin, fault.size, fault.step),
+                 " does not fit axis ", axis.label, " of size ", fault.extent, ".",
+                 !folds              ? ""
+                 : fault.extent == 0 ? " An empty axis has nothing to repeat."
+                                     : " It may repeat an axis up to size 2**31 - 1."),
+        Error::kOutOfBounds};
   }
   bool size = fault.verdict == kSizeMisaligned;
   return {message + text(side, size ? " size " : " origin ",
@@ -87,7 +107,7 @@ i64 element_count(const Copy& copy, const Box& box) {
   i64 count = 1;
   for (size_t p = 0; p < copy.pairs.size(); ++p) {
     if (!copy.reshape || copy.pairs[p].dst.present()) {
-      count *= box.count[p];
+      count = capped_product(count, box.count[p]);
     }
   }
   return count;
@@ -95,62 +115,141 @@ i64 element_count(const Copy& copy, const Box& box) {
 
 Placer::Placer(const Copy& copy, Tables tables) : copy_(copy), tables_(tables) {
   for (int p = 0; p < std::ssize(copy.pairs); ++p) {
-    if (copy.pairs[p].varies()) {
-      varying_.push_back(p);
-      box_.count[p] = box_.src[p] = box_.dst[p] = 0;
-    } else {
-      fixed_ = std::max(fixed_, cut(p, 0));
+    const Pair& pair = copy.pairs[p];
+    if (!pair.varies()) {
+      fixed_ = cut(p, 0, fixed_);
+      continue;
     }
+    box_.count[p] = box_.src[p] = box_.dst[p] = 0;
+    auto is_plain = [](const Axis& axis) {
+      return axis.boundary < kWrap && !axis.is_uneven();
+    };
+    // From 0 on, so that the bits of a large uint64 are never among them.
+    auto origins = [&](const Axis& axis) {
+      return axis.anchor != kAnchorArray ? Span{0, 0}
+             : axis.step == 0
+                 ? Span{0, 1}
+                 : fitting_origins(axis.step, axis.extent, pair.size.number);
+    };
+    Varying varying{p};
+    if (!is_plain(pair.src) || !is_plain(pair.dst)) {
+      own_ = own_ ? std::move(own_) : std::make_unique<Copy>(copy);
+    } else if (!pair.size.varies() && pair.size.number > 0 && pair.granule == 1 &&
+               pair.size.number <= pair.room) {
+      varying = {p, origins(pair.src), origins(pair.dst)};
+    }
+    varying_.push_back(p);
+    details_.push_back(varying);
   }
+  fixed_fault_ = fault_;
 }
 
-Placer::Outcome Placer::cut(int p, i64 region) {
+Placer::Grade Placer::cut(int p, i64 region, Grade so_far) {
   const Pair& pair = copy_.pairs[p];
-  auto edge = [&](const Axis& axis) {
-    return Edge{read(axis.origin, region, tables_), axis.step, axis.extent,
-                read(axis.lap, region, {}).bits};
+  auto read = [&](Value value) __attribute__((always_inline)) {
+    return read_value(value, region, tables_);
   };
-  Edge src = edge(pair.src), dst = edge(pair.dst);
-  Number size = read(pair.size, region, tables_);
-  Cut cut = cut_axis(src, dst, size, pair.granule, pair.clip);
+  auto edge = [&](const Axis& axis) __attribute__((always_inline)) {
+    const Edge plain{read(axis.origin), axis.step,
+                     axis.extents.varies() ? read(axis.extents).bits : axis.extent,
+                     axis.boundary};
+    return axis.steps.varies() ? stepped(plain, read(axis.steps)) : plain;
+  };
+  const Edge src = edge(pair.src), dst = edge(pair.dst);
+  const Number size = read(pair.size);
+  const Cut cut = cut_axis(src, dst, size, pair.granule);
   if (cut.verdict != kFits) {
-    fault_ = fault_of(region, p, cut.verdict, src, dst, size);
-    return kFaulty;
+    const Grade grade = cut.verdict <= kDstOutside ? Grade::kOutside : Grade::kInvalid;
+    if (grade > so_far) {
+      fault_ = fault_of(region, p, cut.verdict, src, dst, size);
+    }
+    return std::max(grade, so_far);
   }
   box_.count[p] = std::min(cut.span.count, pair.room);
-  box_.src[p] = anchored(pair.src.anchor, cut.src_start, cut.span.first);
-  box_.dst[p] = anchored(pair.dst.anchor, cut.dst_start, cut.span.first);
-  return cut.span.count == 0                          ? kEmpty
-         : cut.span.count * pair.granule == size.bits ? kWhole
-                                                      : kClipped;
+  box_.src[p] = anchored(pair.src.anchor, cut.src.start, cut.span.first);
+  box_.dst[p] = anchored(pair.dst.anchor, cut.dst.start, cut.span.first);
+  auto follow = [&](Axis& axis, Edge edge, Track track) __attribute__((always_inline)) {
+    axis.step = track.pace;
+    axis.extent =
+        axis.folds() && pair.granule > 1 ? edge.extent / pair.granule : edge.extent;
+    axis.stride = axis.strides.varies() ? read(axis.strides).bits : axis.stride;
+  };
+  if (own_) {
+    follow(own_->pairs[p].src, src, cut.src);
+    follow(own_->pairs[p].dst, dst, cut.dst);
+  }
+  return std::max(so_far, cut.is_dropped        ? Grade::kDropped
+                          : cut.span.count == 0 ? Grade::kEmpty
+                          : cut.span.count * pair.granule == size.bits
+                              ? Grade::kWhole
+                              : Grade::kClipped);
 }
 
 void check_host_bounds(const Copy& copy) {
+  std::optional<Fault> outside;
+  bool is_dropped = false;
   for (int p = 0; p < std::ssize(copy.pairs) && copy.regions > 0; ++p) {
     // Unknown values get their best case: the entry end of the axis, and no size.
     const Pair& pair = copy.pairs[p];
     auto best = [](const Axis& axis) {
-      i64 entry = axis.step < 0 ? std::max<i64>(axis.extent - 1, 0) : 0;
-      return Edge{{axis.origin.varies() ? entry : axis.origin.number, false},
-                  axis.step,
-                  axis.extent,
-                  axis.lap.varies() ? 0 : -1};
+      const i64 entry = axis.step < 0 ? std::max<i64>(axis.extent - 1, 0) : 0;
+      return axis.is_uneven()
+                 ? Edge{{0, false}, 0, 0}
+                 : Edge{{axis.origin.varies() ? entry : axis.origin.number, false},
+                        axis.step,
+                        axis.extent,
+                        axis.boundary};
     };
-    Edge src = best(pair.src), dst = best(pair.dst);
-    Number size{pair.size.varies() ? 0 : pair.size.number, false};
-    Verdict verdict = cut_axis(src, dst, size, pair.granule, pair.clip).verdict;
-    if (verdict == kFits) {
-      continue;
+    const Edge src = best(pair.src), dst = best(pair.dst);
+    const Number size{pair.size.varies() ? 0 : pair.size.number, false};
+    const Cut cut = cut_axis(src, dst, size, pair.granule);
+    if (cut.verdict > kDstOutside) {
+      raise(describe(copy, fault_of(0, p, cut.verdict, src, dst, size)));
     }
-    const Axis& axis = verdict == kSrcOutside ? pair.src : pair.dst;
-    if ((verdict == kSrcOutside || verdict == kDstOutside) && axis.origin.varies()) {
-      refuse<std::out_of_range>(
-          copy.function, verdict == kSrcOutside ? copy.src.name : copy.dst.name,
-          " region of size ", size, " and step ", axis.step, " does not fit axis ",
-          axis.label, " of size ", axis.extent, " at any origin.");
+    if (cut.verdict != kFits && !outside && (src.step != 0 || dst.step != 0)) {
+      outside = fault_of(0, p, cut.verdict, src, dst, size);
     }
-    raise(describe(copy, fault_of(0, p, verdict, src, dst, size)));
+    is_dropped |= cut.is_dropped;
+    if (copy.reshape && pair.has(kClip) && size.bits > 1 &&
+        (pair.varies() || cut.span.count * pair.granule != size.bits)) {
+      const Axis& axis = pair.src.present() ? pair.src : pair.dst;
+      refuse(copy.function, "bounds=\"clip\" cannot be used with a reshape on axis ",
+             axis.label, ", where the region has size ", size,
+             ". A reshape can only be skipped whole, by an axis of size 1.");
+    }
   }
+  if (!outside || is_dropped || may_be_excused(copy)) {
+    return;
+  }
+  const bool on_src = outside->verdict == kSrcOutside;
+  const Axis& axis = copy.pairs[outside->pair].*(on_src ? &Pair::src : &Pair::dst);
+  if (axis.origin.varies() && axis.boundary == kRaise) {
+    refuse<std::out_of_range>(copy.function, on_src ? copy.src.name : copy.dst.name,
+                              " region of size ", outside->size, " and step ",
+                              axis.step, " does not fit axis ", axis.label, " of size ",
+                              axis.extent, " at any origin.");
+  }
+  if (!axis.is_uneven()) {
+    raise(describe(copy, *outside));
+  }
+}
+
+bool can_fault(const Copy& copy) {
+  const bool defers = may_be_excused(copy);
+  return std::ranges::any_of(copy.pairs, [&](const Pair& pair) {
+    auto can_fail = [&](const Axis& axis) {
+      const bool takes_any_origin =
+          axis.boundary == kClip ||
+          (axis.boundary >= kWrap && axis.extent > 0 && !axis.extents.varies() &&
+           !pair.size.varies() && u64(pair.size.number) <= kLongestFold);
+      return axis.steps.varies() ||
+             (axis.step != 0 && axis.label != kAddedAxis && !takes_any_origin &&
+              (defers || axis.origin.kind == Value::kTable || axis.is_uneven() ||
+               pair.size.varies() || pair.size.number < 0));
+    };
+    return (has_tables(pair) && pair.granule > 1) ||
+           ((has_tables(pair) || defers) && (can_fail(pair.src) || can_fail(pair.dst)));
+  });
 }
 
 }  // namespace tcopy

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstring>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -51,8 +52,22 @@ struct Table {
 
 using Tables = std::span<const Table>;
 
-// An array of origins or sizes as a table, without its data. Its leading axes are the
-// batch's, and broadcast.
+TC_FN Number read_value(Value value, i64 region, Tables tables) {
+  if (value.kind == Value::kConstant) {
+    return {value.number, false};
+  }
+  if (value.kind == Value::kTable) {
+    return tables[value.number].at(region, value.column);
+  }
+  const i64 turn = value.number == 1 ? region : region / value.number;
+  return {turn < value.column ? turn
+          : value.column == 1 ? 0
+                              : turn % value.column,
+          false};
+}
+
+// An array of origins or sizes as a table, without its data. It has the vmap levels,
+// and then broadcasts to the caller's axes.
 Table table_of(const Copy& copy, const Dims& shape, const Dims& strides, Type type,
                bool has_columns);
 
@@ -61,8 +76,10 @@ struct Fault {
   i64 region;
   int pair;
   Verdict verdict;
-  Number origin;  // on the side that the verdict names
   Number size;
+  Number origin;  // these are of the side that the verdict names
+  i64 step;
+  i64 extent;
 };
 
 struct Error {
@@ -75,7 +92,8 @@ struct Error {
 Error describe(const Copy& copy, const Fault& fault);
 [[noreturn]] void raise(const Error& error);
 
-// One region after clipping: for each pair, its count and its two address indices.
+// One region after clipping: for each pair, its count and its two address indices. On
+// an axis that folds, those are the start of a Track.
 struct Box {
   i64 count[kMaxPairs];
   i64 src[kMaxPairs];
@@ -91,37 +109,74 @@ class Placer {
 
   Placer(const Copy& copy, Tables tables);
 
+  Placer(const Placer&) = delete;
+
   Outcome place(i64 region) {
-    Outcome outcome = fixed_;
-    for (int p : varying_) {
-      outcome = std::max(outcome, cut(p, region));
-      if (outcome == kFaulty) {
-        break;
-      }
+    Grade grade = fixed_;
+    for (const Varying& varying : details_) {
+      grade = is_ordinary(varying, region) ? grade : cut(varying.pair, region, grade);
     }
-    return outcome;
+    if (grade == fixed_ && grade >= Grade::kOutside) {
+      (fault_ = fixed_fault_).region = region;
+    }
+    return outcome_of(grade);
   }
 
-  // Valid after kWhole and kClipped.
+  // Valid after kWhole and kClipped. The copy has the paces, extents and strides of the
+  // region that was placed, and extents count granules where they fold.
   Box& box() { return box_; }
+  const Copy& copy() const { return own_ ? *own_ : copy_; }
   // Valid after kFaulty.
   const Fault& fault() const { return fault_; }
-  // What the pairs that never vary do to every region.
-  Outcome fixed() const { return fixed_; }
+  // What the pairs that never vary do to every region, unless another drops it.
+  Outcome fixed() const { return outcome_of(fixed_); }
   const Inline<int, kMaxPairs>& varying() const { return varying_; }
 
  private:
-  Outcome cut(int p, i64 region);
+  // A region has the greatest grade of its pairs.
+  enum class Grade { kWhole, kClipped, kEmpty, kOutside, kDropped, kInvalid };
+  static Outcome outcome_of(Grade grade) {
+    return grade == Grade::kDropped ? kEmpty : std::min(Outcome(grade), kFaulty);
+  }
+
+  // The origins at which a pair needs no cut.
+  struct Varying {
+    int pair;
+    Span src{0, 0};
+    Span dst{0, 0};
+  };
+
+  bool is_ordinary(const Varying& varying, i64 region) {
+    if (varying.src.count == 0) {
+      return false;
+    }
+    const Pair& pair = copy_.pairs[varying.pair];
+    auto lies_in = [&](Span origins, Value value, i64& start) {
+      const Number origin = read_value(value, region, tables_);
+      start = origin.bits;
+      return u64(start) - origins.first < u64(origins.count);
+    };
+    box_.count[varying.pair] = pair.size.number;
+    return lies_in(varying.src, pair.src.origin, box_.src[varying.pair]) &&
+           lies_in(varying.dst, pair.dst.origin, box_.dst[varying.pair]);
+  }
+  Grade cut(int p, i64 region, Grade so_far);
 
   const Copy& copy_;
+  std::unique_ptr<Copy> own_;  // where regions differ in more than their boxes
   Tables tables_;
   Inline<int, kMaxPairs> varying_;
-  Outcome fixed_ = kWhole;
+  Inline<Varying, kMaxPairs> details_;
+  Grade fixed_ = Grade::kWhole;
   Box box_;
   Fault fault_{};
+  Fault fixed_fault_{};
 };
 
 // Raises for what is wrong whatever the tables hold.
 void check_host_bounds(const Copy& copy);
+
+// Whether some values in the tables would be an error.
+bool can_fault(const Copy& copy);
 
 }  // namespace tcopy

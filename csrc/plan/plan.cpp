@@ -5,6 +5,7 @@
 #include "plan/message.h"
 #include "plan/place.h"
 #include "plan/resolve.h"
+#include "plan/sides.h"
 
 namespace tcopy {
 namespace {
@@ -31,7 +32,7 @@ Operation take_origins(Request& request) {
     for (int i = 0; has_extents && i < std::ssize(axes) && operation.origins.size() < 8;
          ++i) {
       if (auto& origin = axes[i].origin;
-          origin && !origin->varies() &&
+          origin && !origin->varies() && axes[i].kind == AxisRequest::kRegion &&
           (axes[i].size || (role == kDst && !request.fill))) {
         operation.origins.push_back({role, i, std::exchange(origin->number, 0)});
       }
@@ -48,9 +49,16 @@ Shaped Plan::result() const {
   return result;
 }
 
-Copy Operation::copy() const {
+Copy Operation::folded_copy() const {
   Copy copy = plan->copy;
-  return std::move(place(copy, *this, plan->route.from, plan->route.to));
+  place(copy, *this, plan->route.from, plan->route.to);
+  return copy;
+}
+
+Copy Operation::copy() const {
+  Copy copy = folded_copy();
+  unfold(copy);
+  return copy;
 }
 
 Operation plan_call(Request request, const Route& route, const Shapes& shapes) {
@@ -63,7 +71,8 @@ Operation plan_call(Request request, const Route& route, const Shapes& shapes) {
                    &plan->shapes.arrays[kDst]) &&
         plan->shapes.arrays[kStage].type == shapes.arrays[kStage].type &&
         plan->shapes.tables == shapes.tables && plan->request == request &&
-        plan->route == route) {
+        plan->route == route && plan->shapes.items == shapes.items &&
+        plan->shapes.arrays[kFill] == shapes.arrays[kFill]) {
       operation.plan = plan;
       if (thread_local Copy spare; !operation.origins.empty()) {
         check_host_bounds(place(spare = plan->copy, operation, route.from, route.to));
@@ -84,10 +93,17 @@ Operation replanned(Operation operation, Request request, Route route, Shapes sh
   Shaped& stage = plan->shapes.arrays[kStage];
   stage.shape = to == kStage ? Dims() : stage.shape;
   Copy& copy = plan->copy;
-  copy = resolve(plan->request, plan->shapes, plan->levels);
+  const bool is_indexed = plan->request.indexed;
+  Resolved resolved =
+      (is_indexed ? resolve_index : resolve_regions)(plan->request, plan->shapes);
+  copy = std::move(resolved.copy);
+  plan->levels = resolved.levels;
+  plan->items = std::move(resolved.items);
   check_host_bounds(place(copy, operation, kSrc, kDst));
 
-  if (from == kStage || to == kStage) {
+  if (is_indexed && to == kStage) {
+    stage.shape = resolved.result;
+  } else if (!is_indexed && (from == kStage || to == kStage)) {
     Staged staged = stage_regions(plan->request, copy, stage.type, plan->route.staging);
     copy = std::move(from == kSrc || to == kSrc ? staged.gather : staged.scatter);
     if (to == kStage) {
@@ -102,21 +118,18 @@ Operation replanned(Operation operation, Request request, Route route, Shapes sh
   if (to == kSrc || from == kDst) {
     copy = swapped(std::move(copy));
   }
-  const Dims shape = plan->result().shape;
-  if (std::ranges::any_of(shape, [](i64 size) { return size > kMaxInt32; }) ||
-      capped_product(shape) > kMaxInt / 16) {
-    refuse(function, "A result of shape ", shape,
-           " is too large: an axis holds at most ", kMaxInt32, " elements.");
-  }
+  check_result(function, plan->result().shape);
+  plan->can_fault = can_fault(copy);
   operation.plan = plan;
   return operation;
 }
 
-Operation transposed(Operation operation) {
+Operation transposed(const Operation& operation) {
   const auto plan = std::make_shared<Plan>(*operation.plan);
   plan->shapes.arrays[plan->route.to] = plan->result();  // a cotangent has every level
   std::swap(plan->route.from, plan->route.to);
   plan->copy = swapped(std::move(plan->copy));
+  check_result(plan->copy.function, plan->result().shape);
   return {.plan = plan,
           .origins = operation.origins,
           .combine = operation.last_only ? kAssign : kAdd,

@@ -7,6 +7,7 @@
 
 #include <memory>
 
+#include "plan/items.h"
 #include "plan/stage.h"
 
 namespace tcopy {
@@ -25,6 +26,8 @@ struct Plan {
   Shapes shapes;
   Copy copy{};
   Dims levels{};
+  ItemTable items{};
+  bool can_fault = false;  // for some values in the tables
 
   Shaped result() const;
 };
@@ -47,10 +50,13 @@ struct Operation {
   bool last_only = false;
   std::optional<u64> constant{};  // a result element's bits, in place of the source
   std::optional<u64> fill{};      // the same, in place of the target
+  bool fills_from_array = false;  // the array of kFill, in place of `fill`
   bool inplace = false;
   bool widens = false;   // sums in a half type are taken in float32
   bool checked = false;  // the tables are constants, and were checked at the call
 
+  Copy folded_copy() const;
+  // The same, simpler where these shapes and origins keep a fold inside its axis.
   Copy copy() const;
   bool operator==(const Operation&) const = default;
 };
@@ -61,6 +67,6 @@ Operation plan_call(Request request, const Route& route, const Shapes& shapes);
 Operation replanned(Operation operation, Request request, Route route, Shapes shapes);
 
 // Law: <operation(x), y> == <x, transposed(operation)(y)>, where both start as zeros.
-Operation transposed(Operation operation);
+Operation transposed(const Operation& operation);
 
 }  // namespace tcopy

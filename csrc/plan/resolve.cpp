@@ -7,12 +7,14 @@
 #include <utility>
 
 #include "plan/message.h"
+#include "plan/sides.h"
 
 namespace tcopy {
 namespace {
 
 // One side while it is being settled. `axes` leaves out a stack's first axis.
 struct Region {
+  Role role;
   const char* name;
   const SideRequest& request;
   const Shaped& array;
@@ -21,25 +23,21 @@ struct Region {
   Inline<Value, kMaxRank> sizes{};
 
   int rank() const { return axes.size(); }
-  const AxisRequest& given(int i) const {
-    static constexpr AxisRequest kDefaults;
-    return request.axes.empty() ? kDefaults : request.axes[i];
-  }
+  const AxisRequest& given(int i) const { return request.given(i); }
 };
 
 class Resolver {
  public:
-  Resolver(const Request& request, const Shapes& shapes, Dims& levels)
+  Resolver(const Request& request, const Shapes& shapes)
       : request_(request),
         function_(request.function),
-        stage_(shapes.arrays[kStage]),
+        shapes_(shapes),
         tables_(shapes.tables),
-        dst_{"dst", request.dst, shapes.arrays[kDst]},
-        src_{"src", request.src, shapes.arrays[kSrc]},
-        levels_(levels) {}
+        dst_{kDst, "dst", request.dst, shapes.arrays[kDst]},
+        src_{kSrc, "src", request.src, shapes.arrays[kSrc]} {}
 
-  Copy run() {
-    find_levels();
+  Resolved run() {
+    const Dims levels = find_levels(request_, shapes_);
     open(src_, request_.stack);
     if (!request_.read) {
       open(dst_, false);
@@ -50,64 +48,37 @@ class Resolver {
     close(src_);
     if (!request_.read) {
       close(dst_);
-      if (dst_.layout.side.aliased) {
-        refuse(function_, "Two coordinates of the dst view, with strides ",
-               to_dims(*request_.dst.view.strides),
-               ", share an element. A destination must not overlap itself.");
-      }
+      refuse_aliased_dst(request_, dst_.layout.side);
     }
-    copy_.function = function_;
     copy_.src = src_.layout.side;
     copy_.dst = dst_.layout.side;
     copy_.pairs.reserve(std::max(src_.rank(), dst_.rank()) + 1);
-    add_batch();
+    add_batch(copy_, request_, levels, to_dims(std::span(&count_, request_.batch)));
+    add_stack();
     pair_axes();
-    add_width_and_guard();
-    return std::move(copy_);
+    add_width_and_guard(copy_, request_, src_.layout, dst_.layout);
+    return {std::move(copy_), levels, std::move(items_)};
   }
 
  private:
-  void find_levels() {
-    for (int level = 0; level < request_.levels; ++level) {
-      i64 size = 1;
-      auto meet = [&](const Shaped& array) {
-        i64 own = array.shape.empty() ? 1 : array.shape[level];
-        if (own != 1 && size != 1 && own != size) {
-          refuse(function_, "Inputs have vmap sizes ", size, " and ", own, ".");
-        }
-        size = own == 1 ? size : own;
-      };
-      meet(src_.array);
-      meet(dst_.array);
-      meet(stage_);
-      std::ranges::for_each(tables_, meet);
-      levels_.push_back(size);
-    }
+  const char* prefix_of(const Region& region) const {
+    return request_.read ? "" : region.role == kSrc ? "src_" : "dst_";
   }
 
   void open(Region& region, bool stack) {
-    const View& view = region.request.view;
-    region.layout = lay_out(function_, view, region.array, request_.levels);
+    region.layout = stack && request_.list
+                        ? lay_out_items(function_, shapes_, request_.levels, items_)
+                        : open_side(request_, shapes_, region.role, region.name);
     region.layout.side.name = region.name;
-    if (std::ssize(region.layout.axes) + request_.levels > kMaxRank) {
-      refuse(function_, region.name, " has more than ", kMaxRank, " axes under vmap.");
-    }
     region.axes = std::span(region.layout.axes).subspan(stack);
-    if (view.moves_bits() &&
-        (region.axes.empty() || region.given(region.rank() - 1).step != 1)) {
-      refuse(function_, "The last axis of a packed or quantized ", region.name,
-             " must be part of the region and have step 1.");
-    }
-    if (request_.levels > 0 && view.type &&
-        capped_product(std::span(region.array.shape.begin() + request_.levels,
-                                 region.array.shape.end())) *
-                size_of(region.array.type) % size_of(*view.type) !=
-            0) {
-      refuse(function_, "Under vmap, each item of a reinterpreted ", region.name,
-             " must hold a whole number of ", size_of(*view.type), "-byte elements.");
-    }
     for (int i = 0; i < region.rank(); ++i) {
-      if (!view.has_extent() && region.given(i).step < 0 && !region.given(i).origin) {
+      const AxisRequest& given = region.given(i);
+      if (given.step.varies() && !given.origin) {
+        refuse(function_, region.name, " axis ", i,
+               " needs an origin, because its step is an array. Pass ",
+               prefix_of(region), "origin={", i, ": origin}.");
+      }
+      if (!region.request.view.has_extent() && given.step.number < 0 && !given.origin) {
         refuse(function_, region.name, " axis ", i,
                " has a negative step and no extent, so it needs an origin.");
       }
@@ -115,13 +86,15 @@ class Resolver {
     set_origins(region);
   }
 
-  static void set_origins(Region& region) {
+  void set_origins(Region& region) {
     for (int i = 0; i < region.rank(); ++i) {
       Axis& axis = region.axes[i];
-      axis.step = region.given(i).step;
-      axis.label = i;
-      i64 entry = axis.step > 0 ? 0 : std::max<i64>(axis.extent - 1, 0);
-      axis.origin = region.given(i).origin.value_or(Value{entry});
+      follow(request_, region.role, region.layout.side, i, axis);
+      if (axis.extents.varies() && axis.step < 0 && !region.given(i).origin) {
+        axis.origin = items_.add([&](i64 item) {
+          return std::max<i64>(items_.at(axis.extents, item) - 1, 0);
+        });
+      }
     }
   }
 
@@ -146,9 +119,11 @@ class Resolver {
     if (request_.stack && request_.src.view.has_extent()) {
       i64 items = src_.layout.axes[0].extent;
       if (n >= 0 && items != n && items != 1) {
-        refuse(function_, "src is a stack of ", items, " items, but there are ", n,
-               " regions. Pass src[None] to share one item, or give src_origin "
-               "per-region entries to cut the regions from one array.");
+        refuse(function_, "src is a ", request_.list ? "list" : "stack", " of ", items,
+               " items, but there are ", n, " regions.",
+               request_.list ? ""
+                             : " Pass src[None] to share one item, or give src_origin "
+                               "per-region entries to cut the regions from one array.");
       }
       n = n < 0 ? items : n;
     }
@@ -169,30 +144,43 @@ class Resolver {
     return source_of;
   }
 
-  // The positions from an axis's origin to its end, in the step's direction.
-  Value rest(const Region& region, int i) const {
+  // The positions from an origin to the end of an axis, in the step's direction.
+  static i64 rest(i64 origin, i64 step, i64 extent) {
+    if (step > 0 ? origin >= extent : origin < 0 || extent == 0) {
+      return 0;
+    }
+    u64 distance = step > 0 ? u64(extent - 1) - u64(origin) : u64(origin);
+    u64 pace = step > 0 ? u64(step) : 0 - u64(step);
+    return std::min<u64>((pace == 1 ? distance : distance / pace) + 1, kMaxInt);
+  }
+
+  Value rest(const Region& region, int i) {
     const Axis& axis = region.axes[i];
-    const char* prefix = request_.read ? "" : &region == &src_ ? "src_" : "dst_";
-    if (axis.origin.varies() || !region.request.view.has_extent()) {
+    const bool is_moving = region.given(i).origin && axis.origin.varies();
+    if (is_moving || axis.steps.varies() || !region.request.view.has_extent()) {
       refuse(function_, region.name, " axis ", i, " needs an explicit size, because ",
-             axis.origin.varies() ? "its origin is an array or varies by region"
-                                  : "the view has no extent",
-             ". Pass ", prefix, "shape={", i, ": size}.");
+             is_moving             ? "its origin is an array or varies by region"
+             : axis.steps.varies() ? "its step is an array"
+                                   : "the view has no extent",
+             ". Pass ", prefix_of(region), "shape={", i, ": size}.");
     }
-    i64 origin = axis.origin.number;
-    bool forward = axis.step > 0;
-    if (forward ? origin >= axis.extent : origin < 0 || axis.extent == 0) {
-      return {0};
+    if (!axis.extents.varies()) {
+      return {rest(axis.origin.number, axis.step, axis.extent)};
     }
-    u64 distance = forward ? u64(axis.extent - 1) - u64(origin) : u64(origin);
-    u64 pace = forward ? u64(axis.step) : 0 - u64(axis.step);
-    return {i64(std::min<u64>((pace == 1 ? distance : distance / pace) + 1, kMaxInt))};
+    if (axis.origin.is(0) && axis.step == 1) {
+      return axis.extents;
+    }
+    return items_.add([&](i64 item) {
+      return rest(items_.at(axis.origin, item), axis.step,
+                  items_.at(axis.extents, item));
+    });
   }
 
   void settle_sizes() {
     source_of_ = align();
-    auto floored = [&](Value size) {
-      return request_.clip && !size.varies() && size.number < 0 ? Value{0} : size;
+    auto floored = [&](Value size, const Axis& axis) {
+      return axis.boundary == kClip && !size.varies() && size.number < 0 ? Value{0}
+                                                                         : size;
     };
     for (int i = 0; i < src_.rank(); ++i) {
       int j = std::ranges::find(source_of_, i) - source_of_.begin();
@@ -201,21 +189,26 @@ class Resolver {
         std::optional<Value> other = dst_.given(j).size;
         if (!request_.src.view.has_extent()) {
           size = other ? *other : rest(dst_, j);
-        } else if (other && other->varies()) {
+        } else if (other && (other->varies() || src_.axes[i].steps.varies())) {
           size = other;
         }
       }
-      src_.sizes.push_back(floored(size ? *size : rest(src_, i)));
+      src_.sizes.push_back(floored(size ? *size : rest(src_, i), src_.axes[i]));
+      if (request_.read && src_.sizes[i].varies()) {
+        refuse(function_, "The items of src differ on axis ", i,
+               ", so the result needs a size there. Pass shape={", i,
+               ": size}, with bounds=\"clip\" to pad the shorter ones.");
+      }
     }
     for (int j = 0; j < dst_.rank(); ++j) {
       std::optional<Value> size = dst_.given(j).size;
       if (!size) {
         dst_shape_is_partial_ = true;
-        size = request_.fill       ? rest(dst_, j)
-               : source_of_[j] < 0 ? Value{1}
-                                   : src_.sizes[source_of_[j]];
+        size = request_.fill && !request_.stack ? rest(dst_, j)
+               : source_of_[j] < 0              ? Value{1}
+                                                : src_.sizes[source_of_[j]];
       }
-      dst_.sizes.push_back(floored(*size));
+      dst_.sizes.push_back(floored(*size, dst_.axes[j]));
     }
     for (int i = 0; dst_shape_is_partial_ && i < src_.rank() - dst_.rank(); ++i) {
       if (!src_.sizes[i].is(1)) {
@@ -230,7 +223,8 @@ class Resolver {
   // one region for each row of dst. But no origin says so, and its items would go to
   // other axes. Where they would not even fill those, that cannot have been meant.
   void refuse_shifted_stack() const {
-    if (!request_.stack || src_.rank() + 1 != dst_.rank() || source_of_[0] < 0 ||
+    if (!request_.stack || request_.list || src_.rank() + 1 != dst_.rank() ||
+        source_of_[0] < 0 ||
         std::ranges::any_of(
             request_.dst.axes,
             [](const AxisRequest& axis) {
@@ -272,7 +266,7 @@ class Resolver {
       const Axis& axis = region.axes[i];
       Value size = region.sizes[i];
       i64 extent = -1;
-      if (!axis.origin.varies() && !size.varies()) {
+      if (!axis.varies() && !size.varies()) {
         i64 reach = capped_product(std::max<i64>(size.number, 1) - 1,
                                    std::max<i64>(axis.step, 0));
         extent = capped_sum(capped_sum(reach, axis.origin.number), size.number > 0);
@@ -286,41 +280,7 @@ class Resolver {
     set_origins(region);
   }
 
-  // A vmap level is an axis of the batch, or for one host region an ordinary axis.
-  void add_batch() {
-    std::vector<i64>& batch = copy_.batch;
-    std::vector<Axis*> wrapping;
-    for (Region* region : {&src_, &dst_}) {
-      for (int i = 0; i < region->rank(); ++i) {
-        if (Axis& axis = region->axes[i]; region->given(i).wraps && axis.extent > 0) {
-          const i64 size =
-              region->sizes[i].varies() ? kMaxInt : region->sizes[i].number;
-          const i64 reach =
-              capped_product(std::max<i64>(size - 1, 0), std::abs(axis.step));
-          batch.push_back(capped_sum(ceil_div(reach, axis.extent), 1));
-          wrapping.push_back(&axis);
-        }
-      }
-    }
-    if (request_.batch) {
-      batch.insert(batch.begin(), count_);
-      copy_.listed = levels_.size();
-    }
-    const bool counted = !batch.empty() || !tables_.empty();
-    batch.insert(batch.begin(), levels_.begin(),
-                 counted ? levels_.end() : levels_.begin());
-    if ((copy_.regions = capped_product(batch)) > kMaxInt32) {
-      refuse(function_, "There are ", copy_.regions,
-             " regions, but one operation takes ", kMaxInt32, " at most.");
-    }
-    for (size_t i = 0; i < wrapping.size(); ++i) {
-      wrapping[i]->lap = copy_.counter(batch.size() - wrapping.size() + i);
-    }
-    for (int d = 0; d < levels_.size(); ++d) {
-      const Axis axis{counted ? copy_.counter(d) : Value{}, 1, levels_[d], 1, {}, d};
-      copy_.pairs.push_back(
-          {{counted ? 1 : levels_[d]}, axis, request_.read ? Axis{} : axis});
-    }
+  void add_stack() {
     if (request_.stack) {
       Axis axis = src_.layout.axes[0];
       axis.origin = copy_.counter(copy_.listed, axis.extent == 1);
@@ -333,8 +293,6 @@ class Resolver {
   // Adds the pair of source axis i and destination axis j; -1 is absent.
   void add_pair(int i, int j) {
     Pair& pair = copy_.pairs.emplace_back();
-
-    pair.clip = request_.clip;
     if (i >= 0) {
       pair.size = src_.sizes[i];
       pair.src = std::move(src_.axes[i]);
@@ -372,11 +330,12 @@ class Resolver {
     return capped_product(region.sizes | std::views::transform(count));
   }
 
-  static std::string shape_text(const Region& region) {
+  std::string shape_text(const Region& region) const {
     std::string result = "(";
     for (int i = 0; i < region.rank(); ++i) {
       Value size = region.sizes[i];
-      result += text(i ? ", " : "", size.varies() ? "array" : text(size.number));
+      result += text(i ? ", " : "", size.varies() ? request_.list ? "varying" : "array"
+                                                  : text(size.number));
     }
     return result + (region.rank() == 1 ? ",)" : ")");
   }
@@ -390,10 +349,15 @@ class Resolver {
     }
     if (std::ranges::any_of(src_.sizes, &Value::varies) ||
         std::ranges::any_of(dst_.sizes, &Value::varies)) {
+      if (request_.list && pair_by_broadcast()) {
+        return;
+      }
       refuse(function_, "The src region ", shape_text(src_), " and the dst region ",
              shape_text(dst_),
-             " differ, but array sizes allow no reshape or broadcast. "
-             "Give such a size on one side: it holds for both.");
+             request_.list ? " differ, but sizes that vary by item allow no reshape, "
+                             "and must be the same on both sides."
+                           : " differ, but array sizes allow no reshape or broadcast. "
+                             "Give such a size on one side: it holds for both.");
     }
     i64 count = element_count(src_);
     bool same_count = count == element_count(dst_);
@@ -404,9 +368,14 @@ class Resolver {
       refuse(function_, "Cannot reshape or broadcast the src region ", shape_text(src_),
              " to the dst region ", shape_text(dst_), ".");
     }
-    if (request_.clip) {
-      refuse(function_, "bounds=\"clip\" cannot be used with the reshape from ",
-             shape_text(src_), " to ", shape_text(dst_), ".");
+    for (int j = 0; j < dst_.rank(); ++j) {
+      Pair pair;
+      pair.size = dst_.sizes[j], pair.dst = dst_.axes[j];
+      if (std::exchange(pair.dst.boundary, kWrap) == kLastLap && pair.repeats()) {
+        refuse(function_, "The reshape from ", shape_text(src_), " to ",
+               shape_text(dst_), " could lap itself on dst axis ", j,
+               ". Reshape src before the copy.");
+      }
     }
     copy_.reshape = true;
     add_unpaired();
@@ -451,25 +420,13 @@ class Resolver {
     return true;
   }
 
-  void add_width_and_guard() {
-    if (const auto& width = src_.layout.width) {
-      copy_.pairs.push_back({.size = {width->extent},
-                             .src = *width,
-                             .dst = dst_.layout.width.value_or(Axis{})});
-    }
-    if (request_.guard) {
-      copy_.pairs.push_back(
-          {.src = {.origin = *request_.guard, .step = 1, .label = kGuardAxis}});
-    }
-  }
-
   const Request& request_;
   const char* function_;
-  const Shaped& stage_;
+  const Shapes& shapes_;
   std::span<const Shaped> tables_;
   Region dst_;
   Region src_;
-  Dims& levels_;
+  ItemTable items_;
   Inline<int, kMaxRank> source_of_;
   bool dst_shape_is_partial_ = false;
   i64 count_ = 1;  // of the caller's regions
@@ -478,8 +435,8 @@ class Resolver {
 
 }  // namespace
 
-Copy resolve(const Request& request, const Shapes& shapes, Dims& levels) {
-  return Resolver(request, shapes, levels).run();
+Resolved resolve_regions(const Request& request, const Shapes& shapes) {
+  return Resolver(request, shapes).run();
 }
 
 }  // namespace tcopy

@@ -145,6 +145,26 @@ bool is_uniform(const Operand& array, const Side& side) {
                      std::logical_not());
 }
 
+// Items at odd addresses, and those that the copy would overwrite, are set aside.
+void bind_list(const Task& task, Job& job, Step& step, int overwritten_buffer) {
+  job.item_buffers.reserve(job.items.count);
+  auto place_of = [&](i64 number) {
+    Operand item = task.item(number);
+    const i64 size = size_of(item.type);
+    const bool is_empty = std::ranges::count(item.shape, 0);
+    if (!is_empty && (item.memory.buffer == overwritten_buffer || item.has_odd_base ||
+                      item.memory.offset_bytes % size != 0)) {
+      item = compact(task, job, item);
+    }
+    job.item_buffers.push_back(is_empty ? -1 : item.memory.buffer);
+    return ItemPlace{is_empty ? 0 : item.memory.offset_bytes / size,
+                     strides_in(item, item.type)};
+  };
+  bind_items(step.copy, &Pair::src, task.operation.plan->shapes.items, place_of,
+             job.items);
+  step.src = {kListBuffer};
+}
+
 // Points the step at its source, and returns the array that it then reads.
 Operand bind_source(const Task& task, Job& job, Step& step) {
   Side& side = step.copy.src;
@@ -158,11 +178,17 @@ Operand bind_source(const Task& task, Job& job, Step& step) {
       }
     }
   }
-  if (task.source && !suits(task, source, side)) {
+  const Plan& plan = *task.operation.plan;
+  const bool is_packed = task.source && plan.request.list && plan.route.from == kSrc;
+  if (task.source && (!suits(task, source, side) ||
+                      (is_packed && !is_dense(source, plan.levels.size())))) {
     source = compact(task, job, source);
   }
   step.src = source.memory;
-  bind(step.copy, &Pair::src, strides_in(source, side.type));
+  const Dims strides = strides_in(source, side.type);
+  is_packed
+      ? bind_packed_items(step.copy, &Pair::src, plan.shapes.items, strides, job.items)
+      : bind(step.copy, &Pair::src, strides);
   return source;
 }
 
@@ -171,7 +197,7 @@ bool has_same_axes(const Plan& plan, const Operand& source, const Operand& targe
   return source.memory == target.memory && source == target &&
          source.strides == target.strides && plan.route.from != kStage &&
          request.src.view == request.dst.view && request.src.view.has_extent() &&
-         !request.stack;
+         !request.stack && !request.indexed;
 }
 
 }  // namespace
@@ -182,7 +208,8 @@ Job schedule(const Task& task, Copy copy) {
   Job job{task.buffer_count};
   Step step{std::move(copy), {}, {}, operation.constant.value_or(0)};
   step.reports = true;
-  const Sum sum = operation.combine == kAdd ? simplify_sum(task, job, step) : Sum();
+  Sum sum = operation.combine == kAdd ? simplify_sum(task, job, step) : Sum();
+  job.items = plan.items;
 
   const Shaped form = plan.result();
   const char* obstacle = obstacle_to_reuse(task, form, step.copy.dst, sum.widens);
@@ -200,7 +227,16 @@ Job schedule(const Task& task, Copy copy) {
   result.memory.buffer = kResultBuffer;
   const Operand written = sum.widens ? temporary(job, {form.shape, kFloat32}) : result;
   step.dst = written.memory;
-  bind(step.copy, &Pair::dst, strides_in(result, step.copy.dst.type));
+  if (const Dims strides = strides_in(result, step.copy.dst.type);
+      plan.request.list && plan.route.to == kSrc) {
+    if ((task.survey || operation.checked) && writes_once(step.copy) &&
+        covers_items(step.copy) && step.copy.regions > 0) {
+      sum.written = capped_product(form.shape);
+    }
+    bind_packed_items(step.copy, &Pair::dst, plan.shapes.items, strides, job.items);
+  } else {
+    bind(step.copy, &Pair::dst, strides);
+  }
 
   auto is_overwritten = [&](const Operand& array) {
     return !obstacle && array.memory.buffer == task.target->memory.buffer;
@@ -214,18 +250,28 @@ Job schedule(const Task& task, Copy copy) {
                                    plan.request.tables[t].columns >= 0),
                           table.memory});
   }
-  if (const Operand source = bind_source(task, job, step); is_overwritten(source)) {
+  if (task.item) {
+    bind_list(task, job, step, obstacle ? -1 : task.target->memory.buffer);
+  } else if (const Operand source = bind_source(task, job, step);
+             is_overwritten(source)) {
     step.src.buffer = kResultBuffer;
     separate_sides(step, has_same_axes(plan, source, *task.target), task.survey, job);
+  }
+  if (plan.request.list) {
+    job.tables.push_back({job.items.table(step.copy)});
   }
   step.copy.dst.type = sum.widens ? kFloat32 : step.copy.dst.type;
 
   if (!obstacle) {
     job.start = Start::kKept;
   } else {
-    const Dims zeros = to_dims(std::vector<i64>(form.shape.size()));
-    const Operand from =
-        task.target ? *task.target : Operand{written, zeros, {kValueBuffer}};
+    Operand from = task.target ? *task.target
+                   : task.fill ? *task.fill
+                               : Operand{{{}, written.type}, {}, {kValueBuffer}};
+    while (from.shape.size() < form.shape.size()) {
+      from.shape.push_back(1);
+      from.strides.push_back(0);
+    }
     Step first = whole_step(
         is_aligned(task, from, from.type) ? from : compact(task, job, from), written);
     first.value = operation.fill.value_or(0);

@@ -12,6 +12,20 @@ Staged begin_stage(const Copy& copy, Type type) {
   return staged;
 }
 
+// A gather leaves out pairs whose clipping could excuse its errors. The scatter has
+// all.
+void leave_errors_to_scatter(Staged& staged) {
+  if (clips(staged.scatter)) {
+    for (Pair& pair : staged.gather.pairs) {
+      for (Axis* axis : {&pair.src, &pair.dst}) {
+        const bool raises =
+            axis->boundary == kRaise || (axis->boundary >= kWrap && axis->extent == 0);
+        axis->boundary = raises && axis->label >= 0 ? kClip : axis->boundary;
+      }
+    }
+  }
+}
+
 // Appends an axis to the stage and returns it.
 Axis add_axis(Staged& staged, i64 extent) {
   staged.shape.push_back(extent);
@@ -73,7 +87,7 @@ Staged stage_regions(const Request& request, const Copy& copy, Type type,
     if (anchor == kAnchorArray) {
       redirect(pair.dst = place.present() ? pair.src : place, place, anchor);
     } else if (anchor == kAnchorKept || pair.size.varies() ||
-               (pair.clip && pair.dst.present())) {
+               (pair.may_cut() && pair.dst.present())) {
       redirect(pair.dst, place, anchor);
       pair.room = staged.scatter.pairs[p].room = place.extent;
     } else {
@@ -84,6 +98,9 @@ Staged stage_regions(const Request& request, const Copy& copy, Type type,
   }
   if (request.src.view.moves_bits()) {
     fold_width(staged, request.src.view, type);
+  }
+  if (!request.read) {
+    leave_errors_to_scatter(staged);
   }
   return staged;
 }
@@ -105,6 +122,7 @@ Staged stage_kept(const Copy& copy, const Dims& most) {
       staged.gather.pairs.push_back(std::move(pair));
     }
   }
+  leave_errors_to_scatter(staged);
   return staged;
 }
 

@@ -20,8 +20,10 @@ struct Use {
 };
 
 bool may_start_outside(const Axis& axis, const SideRequest& side) {
-  return axis.step != 0 && !side.axes.empty() && side.axes[axis.label].origin &&
-         (axis.origin.varies() || axis.origin.number < 0 || axis.step < 0);
+  return axis.boundary == kLastLap ||
+         (axis.boundary == kClip && side.axes[axis.label].origin &&
+          (axis.origin.varies() || axis.origin.number < 0 || axis.step < 0 ||
+           axis.steps.varies()));
 }
 
 i64 most_asked(const Copy& copy, Value size, Tables tables) {
@@ -37,14 +39,19 @@ i64 most_asked(const Copy& copy, Value size, Tables tables) {
   return most;
 }
 
-std::vector<Use> uses_of(const Request& request, const Copy& copy, Tables tables) {
+// Under a shapeless compile, any size of a list may come to vary.
+std::vector<Use> uses_of(const Request& request, const Copy& copy, Tables tables,
+                         bool is_shapeless) {
   std::vector<Use> uses;
   for (int p = 0; p < std::ssize(copy.pairs); ++p) {
     if (const Pair& pair = copy.pairs[p]; pair.src.label >= 0) {
-      const i64 asked = most_asked(copy, pair.size, tables);
-      uses.push_back({p, asked, asked < 0 ? kMaxInt : asked,
-                      pair.clip && (may_start_outside(pair.src, request.src) ||
-                                    may_start_outside(pair.dst, request.dst))});
+      const bool follows_shape =
+          is_shapeless && !request.src.given(pair.src.label).size;
+      const i64 asked =
+          follows_shape && request.list ? -1 : most_asked(copy, pair.size, tables);
+      uses.push_back({p, asked, asked < 0 || follows_shape ? kMaxInt : asked,
+                      may_start_outside(pair.src, request.src) ||
+                          may_start_outside(pair.dst, request.dst)});
     }
   }
   return uses;
@@ -76,13 +83,18 @@ i64 measure(Copy copy, Tables tables, std::vector<Use>& uses) {
 
 StagingChoice layout(const Request& request, const Copy& copy,
                      const std::vector<Use>& uses, bool windows, bool shared) {
+  // A shared stage has the source's own axes, which must be walked in one way.
+  shared &= !request.list && std::ranges::none_of(copy.pairs, [](const Pair& pair) {
+    return pair.src.bends() || pair.dst.boundary == kLastLap;
+  });
   StagingChoice choice{{std::vector<StageAxis>(uses.size()), shared}};
   for (const auto& [p, asked, kept, shifts] : uses) {
     const Pair& pair = copy.pairs[p];
     const Value origin = pair.src.origin;
     const bool windowed =
         asked < 0 || (windows && asked / 2 > std::min(kept, pair.bound()));
-    const bool differs = origin.varies() && request.tables[origin.number].per_region;
+    const bool differs =
+        shared && origin.varies() && request.tables[origin.number].per_region;
     const StageAxis axis = shared && (differs || (windowed && shifts))
                                ? StageAxis{kAnchorArray}
                            : windowed ? StageAxis{kAnchorKept, kept}
@@ -99,14 +111,19 @@ StagingChoice layout(const Request& request, const Copy& copy,
 
 }  // namespace
 
+bool drops(const Copy& copy) {
+  return is_ragged(copy) || std::ranges::any_of(copy.pairs, &Pair::may_cut);
+}
+
 StagingChoice choose_staging(const Request& request, const Copy& copy, Tables tables,
-                             bool measures) {
-  std::vector<Use> uses = uses_of(request, copy, tables);
+                             bool is_shapeless) {
+  std::vector<Use> uses = uses_of(request, copy, tables, is_shapeless);
   const StagingChoice as_asked = layout(request, copy, uses, false, false);
   if (as_asked.elements <= kSmallElements && !as_asked.moved) {
     return as_asked;
   }
-  measures = measures && std::ranges::all_of(tables, &Table::data);
+  const bool measures =
+      drops(copy) && !is_shapeless && std::ranges::all_of(tables, &Table::data);
   i64 kept = measures ? measure(copy, tables, uses) : 0;
   auto with = std::bind_front(layout, std::cref(request), std::cref(copy), uses);
   const StagingChoice choices[] = {with(false, false), with(false, true),

@@ -20,9 +20,12 @@ struct StagingChoice {
   u64 resized = 0;  // the length may not be the region's
 };
 
-// `tables` has data for those whose values are known and can no longer change. Without
-// `measures`, the choice also holds for other shapes.
+// Whether a stage may have places that no region keeps.
+bool drops(const Copy& copy);
+
+// `tables` has data for those whose values are known and can no longer change. Where
+// the trace `is_shapeless`, the choice also holds for other shapes.
 StagingChoice choose_staging(const Request& request, const Copy& copy, Tables tables,
-                             bool measures);
+                             bool is_shapeless);
 
 }  // namespace tcopy

@@ -1,7 +1,7 @@
 // The first of these that applies is taken:
 //
 //   1. The copy writes every element, so nothing is needed.
-//   2. Its regions lie end to end, and it zeroes what each leaves out as it goes.
+//   2. Its regions tile the result, and it fills what each leaves out as it goes.
 //   3. It writes one large box, and only the margins are set: two slabs for each axis.
 //   4. All of the result is set first.
 
@@ -15,14 +15,14 @@ namespace {
 // The margins of rows this short cost more one by one than the whole rows do together.
 constexpr i64 kShortRowBytes = 512;
 
-// Whether regions that all fit would lie end to end over the whole result.
+// Whether regions that all fit would tile the whole result.
 bool covers(const Copy& copy, i64 total_bytes) {
   i64 count = copy.regions * size_of(copy.dst.type);
   for (const Pair& pair : copy.pairs) {
     const Axis& axis = pair.dst;
     if (axis.present() && axis.origin.kind != Value::kCounter) {
       if (!axis.origin.is(0) || axis.step != 1 || axis.anchor != kAnchorArray ||
-          !pair.size.is(axis.extent)) {
+          axis.varies() || !pair.size.is(axis.extent)) {
         return false;
       }
       count = capped_product(count, axis.extent / pair.granule);
@@ -34,7 +34,8 @@ bool covers(const Copy& copy, i64 total_bytes) {
 
 // A GPU meets the gaps only where it runs one nest of each region's full size.
 bool has_full_nest(const Copy& copy) {
-  return std::ranges::all_of(copy.pairs,
+  return !(copy.reshape && bends(copy)) &&
+         std::ranges::all_of(copy.pairs,
                              [](const Pair& pair) {
                                return pair.size.is(pair.bound() * pair.granule);
                              }) &&
@@ -44,6 +45,9 @@ bool has_full_nest(const Copy& copy) {
 // Nothing unless the unbound copy writes a plain box whose margins are worth the steps.
 std::optional<std::vector<Step>> margins(const Copy& unbound, const Box& box,
                                          Step whole) {
+  if (unbound.dst.dense_from != kMaxRank) {
+    return std::nullopt;
+  }
   std::vector<Step> steps;
   for (size_t p = 0; p < unbound.pairs.size(); ++p) {
     const Axis& axis = unbound.pairs[p].dst;
@@ -68,7 +72,7 @@ std::optional<std::vector<Step>> margins(const Copy& unbound, const Box& box,
       }
     }
   }
-  return unbound.dst.dense_from == kMaxRank ? std::optional(steps) : std::nullopt;
+  return steps;
 }
 
 }  // namespace
@@ -80,9 +84,12 @@ void start_result(const Task& task, Job& job, Step& step, Step whole, i64 writte
   if (total == 0 || (assigns && written * size == total)) {
     return;
   }
-  if (once && varies(copy) && task.operation.fill == 0 && covers(copy, total) &&
-      (task.survey || has_full_nest(copy))) {
-    step.zero_gaps = true;
+  const bool is_value = whole.src.buffer == kValueBuffer;
+  const bool is_uniform = task.fill && capped_product(task.fill->shape) == 1;
+  if (once && varies(copy) && covers(copy, total) &&
+      (task.survey ? is_value || is_uniform : is_value && has_full_nest(copy))) {
+    step.gaps = whole.src;
+    step.gap_value = whole.value;
     return;
   }
   if (Placer placer(copy, {});
@@ -98,7 +105,7 @@ void start_result(const Task& task, Job& job, Step& step, Step whole, i64 writte
       return;
     }
   }
-  const bool fills = !task.target && whole.dst.buffer == kResultBuffer;
+  const bool fills = is_value && whole.dst.buffer == kResultBuffer;
   job.start = fills ? Start::kFilled : Start::kCovered;
   job.steps.insert(fills ? job.steps.begin() : job.steps.end(), std::move(whole));
 }

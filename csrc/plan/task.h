@@ -9,6 +9,7 @@ namespace tcopy {
 struct Operand : Shaped {
   Dims strides;
   Memory memory;
+  bool has_odd_base = false;  // its element size does not divide its buffer's address
 };
 
 // The tests that need the values in the tables. Asking may wait for them. For each, the
@@ -26,7 +27,7 @@ class Survey {
 struct Task {
   const Operation& operation;
   // The result is buffer 0, and these have the numbers below `buffer_count`.
-  const Operand* source;  // null where the operation has a constant
+  const Operand* source;  // null where the operation has a constant, or for `item`
   const Operand* target;  // null where it has a fill
   std::span<const Operand> tables;
   int buffer_count;
@@ -34,6 +35,8 @@ struct Task {
   // Null for a GPU, which is not stalled. A GPU also cannot slide a region, or load an
   // element from an address that its size does not divide.
   Survey* survey = nullptr;
+  const Operand* fill = nullptr;       // where the operation fills from an array
+  std::function<Operand(i64)> item{};  // where the source is a list of separate arrays
 };
 
 }  // namespace tcopy

@@ -10,10 +10,6 @@ namespace {
 // Small enough that sums of a few byte offsets never overflow.
 constexpr i64 kMaxReach = i64(1) << 56;
 
-i64 magnitude(i64 stride) {
-  return stride < -kMaxInt ? kMaxInt : std::abs(stride);
-}
-
 Dims item_shape(const Shaped& array, int skip) {
   return to_dims(std::span(array.shape.begin() + skip, array.shape.end()));
 }

@@ -2,27 +2,16 @@
 // because a decode step makes hundreds of calls that each move a few hundred bytes.
 #pragma once
 
-#include <nanobind/nanobind.h>
-
-#include "ops/ops.h"
+#include "python/values.h"
 
 namespace tcopy {
-
-namespace nb = nanobind;
-
-// For refuse().
-struct TypeError : nb::builtin_exception {
-  explicit TypeError(const std::string& message)
-      : builtin_exception(nb::exception_type::type_error, message.c_str()) {}
-};
-
-// An object's repr, cut short if it is long.
-std::string quoted(nb::handle object);
 
 struct RegionArguments {
   nb::handle origin;
   nb::handle shape;
   nb::handle step;
+  nb::handle bounds;
+  const char* bounds_prefix = "";  // where the side has its own
 };
 
 // Fills in the axes of both sides, the tables and `stack`. The request's function,

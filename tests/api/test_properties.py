@@ -44,7 +44,13 @@ def assert_result(result, case, moves, dst=None, src=None):
     dst = case.initial() if dst is None else dst
     src = case.src.storage if src is None else src
     expected = reference.apply(dst, src, moves, case.accumulate)
-    if on_gpu() and case.accumulate and case.dtype.size == 2 and expected.size:
+    repeats = any(len(set(target)) < len(target) for _, target in filter(None, moves))
+    if (
+        (on_gpu() or repeats)
+        and case.accumulate
+        and case.dtype.size == 2
+        and expected.size
+    ):
         # Sums in a half type depend on their order once they stop being exact.
         exact = (
             reference.apply(
@@ -175,7 +181,7 @@ def test_jvp_of_any_subset(device, function, random):
     _, (result,) = mx.jvp(
         call, [primals[i] for i in chosen], [mx.array(tangents[i]) for i in chosen]
     )
-    start = case.initial() if case.reads else np.asarray(tangents[0])
+    start = 0 * case.initial() if case.reads else np.asarray(tangents[0])
     assert_result(result, case, moves, start, np.asarray(tangents[-1]))
 
 
@@ -189,7 +195,7 @@ def test_vjp_of_the_vjp_is_the_copy(device, function, random):
         return mx.vjp(lambda *x: case.call(x[0], x[-1]), primals, [cotangent])[1]
 
     _, (result,) = mx.vjp(backward, [mx.ones(case.initial().shape)], primals)
-    assert_result(result, case, moves)
+    assert_result(result, case, moves, 0 * case.initial() if case.reads else None)
 
 
 @each_function

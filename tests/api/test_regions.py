@@ -227,20 +227,16 @@ def test_on_another_stream(device):
             "Cannot reshape or broadcast the src region (2, 4) to the dst region (3, 3)",
         ),
         (
-            {"dst_shape": (4, 2), "bounds": "clip"},
+            {"dst_shape": (4, 2), "dst_origin": (1, 0), "bounds": "clip"},
             ValueError,
-            "cannot be used with the reshape",
+            "cannot be used with a reshape on axis 0",
         ),
         (
             {"src_shape": (2, mx.array(4)), "dst_shape": (4, 2)},
             ValueError,
             "no reshape or broadcast",
         ),
-        (
-            {"bounds": "wrap"},
-            ValueError,
-            'bounds must be "raise" or "clip", not \'wrap\'',
-        ),
+        ({"bounds": "pad"}, ValueError, "bounds has the unknown mode 'pad'"),
         ({"transform": mx.transpose}, ValueError, "transform must be elementwise"),
         (
             {"transform": lambda x: 1},
@@ -255,7 +251,7 @@ def test_on_another_stream(device):
         ({"dst_origin": (0, True)}, TypeError, "not a host integer"),
         ({"dst_origin": (0, slice(1))}, TypeError, "not a host integer"),
         ({"dst_origin": mx.zeros(2)}, TypeError, "must hold integers"),
-        ({"dst_step": {0: mx.array(1)}}, TypeError, "dst_step takes host integers"),
+        ({"dst_step": {0: mx.array(1)}}, ValueError, "axis 0 needs an origin"),
         (
             {"accumulate": "max"},
             TypeError,

@@ -41,6 +41,28 @@ class Side:
 
 
 @dataclass
+class Items:
+    """A list, whose items are cut from one array so that it can stand for a Side."""
+
+    storage: np.ndarray = field(repr=False)
+    offsets: list = field(repr=False)
+    orders: list  # of each item's axes in a buffer of its own, or None
+
+    def array(self, values=None):
+        return to_mlx(self.storage if values is None else values)
+
+    def operand(self, array):
+        items, start = [], 0
+        for offsets, order in zip(self.offsets, self.orders, strict=True):
+            item = array[start : (start := start + offsets.size)].reshape(offsets.shape)
+            if order:
+                held = mx.contiguous(item[::-1].transpose(order))
+                item = held.transpose(np.argsort(order).tolist())[::-1]
+            items.append(item)
+        return items
+
+
+@dataclass
 class Case:
     function: str
     dst: Side | None
@@ -63,15 +85,17 @@ class Case:
         if not self.reads:
             return self.dst.storage
         count = [len(self.regions)] if self.function == "read_slices" else []
-        return np.zeros(count + self.arguments["_shape"], NUMPY_TYPES[self.dtype])
+        shape, dtype = count + self.arguments["_shape"], NUMPY_TYPES[self.dtype]
+        return np.full(shape, self.arguments.get("_fill", 0), np.float32).astype(dtype)
 
     def moves(self):
-        clip = self.arguments.get("bounds") == "clip"
         start = self.initial()
         everything = np.arange(start.size).reshape(start.shape)
         result = []
         for i, (item, source, target) in enumerate(self.regions):
-            offsets = self.src.offsets if item is None else self.src.offsets[item, ...]
+            offsets = (
+                self.src.offsets if item is None else np.asarray(self.src.offsets[item])
+            )
             if not self.reads:
                 places = self.dst.offsets
             else:
@@ -79,11 +103,13 @@ class Case:
                     everything[i, ...] if self.function == "read_slices" else everything
                 )
                 target = Region([0] * places.ndim, places.shape, [1] * places.ndim)
-            result.append(reference.moves(offsets, source, places, target, clip))
+            result.append(
+                reference.moves(offsets, source, places, target, self.accumulate)
+            )
         return result
 
     def call(self, dst, src, **extra):
-        options = {k: _build(v) for k, v in self.arguments.items() if k != "_shape"}
+        options = {k: _build(v) for k, v in self.arguments.items() if k[0] != "_"}
         operands = [] if self.reads else [self.dst.operand(dst)]
         operands.append(self.src.operand(dst if self.shared else src))
         return getattr(tc, self.function)(*operands, **options, **extra)

@@ -5,11 +5,12 @@ import math
 import mlx.core as mx
 import numpy as np
 import reference
-from cases import Case, Side, Table
+from cases import Case, Items, Side, Table
 from reference import Region
 from support import INTEGER_TYPES, NUMPY_TYPES, dtypes
 
 FAR = [-(2**63), -(2**40), -(2**31) - 1, 2**31, 2**32 + 1, 2**63 - 1]
+FOLDS = ["wrap", "edge", "reflect", "symmetric"]
 
 
 class Generator:
@@ -20,6 +21,7 @@ class Generator:
         self.stray = 0.25 if random.random() < faults else 0
         self.budget = random.choice([30, 30, 300, 300, 6000])
         self.bounds = random.choice(["raise", "clip"])
+        self.has_edges = random.random() < 0.45
         self.order = random.choice([None, None, "rising", "falling", "few"])
 
     def chance(self, probability):
@@ -42,6 +44,79 @@ class Generator:
             1 if plain else self.random.choice([1, 1, 1, -1, -1, 2, -2, 3])
             for _ in range(rank)
         ]
+
+    def modes(self, rank, folds=FOLDS):
+        if not self.has_edges:
+            return [self.bounds] * rank
+        choices = ["raise", "clip", *folds, *folds]
+        if self.chance(0.4):
+            return [self.random.choice(choices)] * rank
+        return [self.random.choice(choices) for _ in range(rank)]
+
+    def spell_modes(self, modes):
+        if len(set(modes)) == 1 and self.chance(0.8):
+            return modes[0]
+        return {
+            axis - len(modes) * self.chance(0.3): mode
+            for axis, mode in enumerate(modes)
+            if mode != "raise"
+        }
+
+    def shorten(self, extents, modes):
+        """So that regions make several laps."""
+        for axis, mode in enumerate(modes):
+            if mode in FOLDS and self.chance(0.4):
+                extents[axis] = -(-extents[axis] // self.random.choice([2, 3, 7, 50]))
+
+    def vary_steps(self, steps, modes, count, batch, may_vary=True):
+        """The steps of each region, and their entries."""
+        rows, entries = [list(steps) for _ in range(count)], list(steps)
+        for axis, step in enumerate(steps if self.has_edges and may_vary else []):
+            choices = [1, -1, step, -step]
+            if modes[axis] != "raise" and self.chance(0.2):
+                choices = [5, -7, 12, self.random.choice(FAR)]
+            column = [self.random.choice(choices) for _ in range(count)]
+            if self.chance(0.25):
+                entries[axis] = self.table(column if batch else column[0])
+            elif self.chance(0.3):
+                entries[axis] = self.random.choice(choices)
+                column = [entries[axis]] * count
+            else:
+                continue
+            for row, value in zip(rows, column, strict=True):
+                row[axis] = value
+        return rows, entries
+
+    def items(self, count, extents, modes, dtype, free=()):
+        """A list whose items have at least these extents, but on axes that take any."""
+        shapes = [list(extents) for _ in range(count)]
+        for axis, mode in enumerate(modes):
+            if self.chance(0.6):
+                least = (
+                    0
+                    if axis in free or mode == "clip"
+                    else 1
+                    if mode in FOLDS
+                    else extents[axis] - self.chance(self.stray)
+                )
+                for shape in shapes:
+                    shape[axis] = self.random.randint(
+                        max(least, 0),
+                        extents[axis]
+                        + 2 * (axis not in free)
+                        + (least > extents[axis]),
+                    )
+        sizes = [math.prod(shape) for shape in shapes]
+        offsets = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
+        rank = len(extents)
+        return Items(
+            self.side([sum(sizes)], dtype, plain=True).storage,
+            [part.reshape(shape) for part, shape in zip(offsets, shapes, strict=True)],
+            [
+                self.random.sample(range(rank), rank) if self.chance(0.4) else None
+                for _ in shapes
+            ],
+        )
 
     def extents(self, sizes, steps):
         extents = [
@@ -105,13 +180,16 @@ class Generator:
             "tiling": tiling,
         }, offsets
 
-    def origin(self, extent, size, step, stray):
-        if self.chance(stray):
+    def origin(self, extent, size, step, mode):
+        if self.chance(0.1 if mode in FOLDS else self.stray / 2):
             return self.random.choice(
                 [-1, -2, extent, extent - 1, extent + 1, self.random.choice(FAR)]
             )
         reach = max(size - 1, 0) * abs(step)
-        if self.bounds == "clip" and (reach >= extent or self.chance(0.15)):
+        reach = reach if reach < 2**30 else 0
+        if mode != "raise" and (
+            reach >= extent or self.chance(0.5 if mode in FOLDS else 0.15)
+        ):
             lowest = self.random.randint(-reach - 1, extent)
         else:
             lowest = self.random.randint(0, max(extent - 1 - reach, 0))
@@ -135,20 +213,27 @@ class Generator:
         forms = ["lazy", "lazy", "ready", "strided"] + ["numpy"] * (np.ndim(values) > 0)
         return Table(values, self.random.choice(fitting), self.random.choice(forms))
 
-    def origins(self, extents, sizes, steps, count, per_region):
+    def origins(self, extents, sizes, steps, modes, per_region):
         """For each axis: its origin in each region, and its entry."""
         columns, entries = [], []
-        for axis, (extent, step) in enumerate(zip(extents, steps, strict=True)):
+        count = len(sizes)
+        for axis, (extent, mode) in enumerate(zip(extents, modes, strict=True)):
             if axis in per_region:
                 column = [
-                    self.origin(extent, sizes[r][axis], step, self.stray / 2)
+                    self.origin(extent, sizes[r][axis], steps[r][axis], mode)
                     for r in range(count)
                 ]
-                column = self.arranged(column)
+                column = (
+                    self.arranged(column)
+                    if len({row[axis] for row in steps}) == 1
+                    else column
+                )
                 entries.append(self.table(column))
             else:
                 largest = max((row[axis] for row in sizes), default=0)
-                origin = self.origin(extent, largest, step, self.stray / 2)
+                origin = self.origin(
+                    extent, largest, steps[0][axis] if steps else 1, mode
+                )
                 column = [origin] * count
                 entries.append(self.table(origin) if self.chance(0.2) else origin)
             columns.append(column)
@@ -173,7 +258,8 @@ class Generator:
         ):
             return self.table(rows if per_region else rows[0])
         ends = [
-            0 if s > 0 else max(n - 1, 0) for n, s in zip(extents, steps, strict=True)
+            None if isinstance(s, Table) or n is None else 0 if s > 0 else max(n - 1, 0)
+            for n, s in zip(extents, steps, strict=True)
         ]
         return self.spell(entries, ends)
 
@@ -183,6 +269,14 @@ class Generator:
         return set(
             self.random.sample(range(rank), min(rank, self.random.randint(at_least, 3)))
         )
+
+    def stepped(self, entries, batch):
+        """The axes that need an origin for each region, to suit its step."""
+        return {
+            axis
+            for axis, entry in enumerate(entries)
+            if batch and isinstance(entry, Table)
+        }
 
     def count(self, batch):
         most = self.random.choice([9] * 6 + [40, 40, 700]) if self.budget == 30 else 9
@@ -197,20 +291,42 @@ class Generator:
         extents = self.extents(shape, steps)
         if rank and self.chance(self.stray):
             extents[self.random.randrange(rank)] //= 2
+        modes = self.modes(rank)
+        self.shorten(extents, modes)
         source = self.random.choice(self.types)
         dtype = self.random.choice(self.types) if self.chance(0.4) else source
-        varying = self.some_axes(rank, batch, 1)
-        rows, entries = self.origins(extents, [shape] * count, steps, count, varying)
+        is_list = batch and 0 < count <= 40 and self.chance(0.25)
+        step_rows, step_entries = self.vary_steps(steps, modes, count, batch)
+        varying = self.some_axes(rank, batch, 1) | self.stepped(step_entries, batch)
+        rows, entries = self.origins(
+            extents, [shape] * count, step_rows, modes, varying
+        )
+        known = [None] * rank if is_list else extents
         arguments = {
-            "origin": self.spell_origin(rows, entries, extents, steps, varying),
+            "origin": self.spell_origin(rows, entries, known, step_entries, varying),
             "shape": tuple(shape),
-            "step": self.spell(steps, [1] * rank),
+            "step": self.spell(step_entries, [1] * rank),
             "dtype": dtype,
-            "bounds": self.bounds,
+            "bounds": self.spell_modes(modes),
             "_shape": shape,
         }
-        regions = [(None, Region(row, shape, steps), None) for row in rows]
-        src = self.side(extents, source, may_alias=True)
+        if self.chance(0.4):
+            arguments["fill"] = self.random.choice([1, self.table(1)])
+            arguments["_fill"] = 1
+        items = self.random.choice([count, count, count, 1])
+        regions = [
+            (
+                r % items if is_list else None,
+                Region(rows[r], shape, step_rows[r], modes),
+                None,
+            )
+            for r in range(count)
+        ]
+        src = (
+            self.items(items, extents, modes, source)
+            if is_list
+            else self.side(extents, source, may_alias=True)
+        )
         return Case(
             "read_slices" if batch else "read_slice",
             None,
@@ -257,8 +373,20 @@ class Generator:
             src_extents = dst_extents
         stack = batch and kind != "fill" and not shared and self.chance(0.6)
         items = self.random.choice([count, count, 1])
+        is_list = stack and 0 < count <= 40 and self.chance(0.45)
+        accumulate = self.chance(0.3)
+        src_modes = self.modes(len(src_shape))
+        dst_modes = self.modes(len(dst_shape), FOLDS if accumulate else ["wrap"])
+        if not shared:
+            self.shorten(src_extents, src_modes)
+        if kind != "reshape" or accumulate:
+            self.shorten(dst_extents, dst_modes)
         if kind == "reshape":
-            self.bounds = "raise"
+            for shape, modes in ((src_shape, src_modes), (dst_shape, dst_modes)):
+                modes[:] = [
+                    "raise" if m == "clip" and n > 1 else m
+                    for n, m in zip(shape, modes, strict=True)
+                ]
         elif self.bounds == "clip" and dst_shape and self.chance(0.4):
             # Regions several times as long as an array.
             extents = self.random.choice([dst_extents, src_extents or dst_extents])
@@ -278,46 +406,79 @@ class Generator:
                     )
                 size_entries[axis] = self.table(column if batch else column[0])
 
-        src_varying = self.some_axes(len(src_shape), batch and not stack, 1)
-        dst_varying = self.some_axes(len(dst_shape), batch, 1)
-        src_rows, src_entries = self.origins(
-            src_extents, src_sizes, src_steps, count, src_varying
+        src_steps, src_step_entries = self.vary_steps(
+            src_steps, src_modes, count, batch
         )
-        dst_rows, dst_entries = self.origins(
-            dst_extents, dst_sizes, dst_steps, count, dst_varying
+        dst_steps, dst_step_entries = self.vary_steps(
+            dst_steps, dst_modes, count, batch, kind != "reshape" or accumulate
         )
-        arguments = {
-            "dst_origin": self.spell_origin(
-                dst_rows, dst_entries, dst_extents, dst_steps, dst_varying
-            ),
-            "dst_step": self.spell(dst_steps, [1] * len(dst_steps)),
-            "accumulate": self.chance(0.3),
-            "bounds": self.bounds,
-        }
-        if kind != "fill":
-            arguments["src_origin"] = self.spell_origin(
-                src_rows, src_entries, src_extents, src_steps, src_varying
-            )
-            arguments["src_step"] = self.spell(src_steps, [1] * len(src_steps))
-            arguments["src_shape"] = tuple(
-                size_entries if kind == "ragged" else src_shape
-            )
-        if kind not in ("same", "ragged"):
-            arguments["dst_shape"] = tuple(size_entries)
-
         dtype = self.random.choice(self.types)
         dst = self.side(dst_extents, dtype)
         source = self.random.choice(self.types) if self.chance(0.4) else dtype
+        # On these axes each item is taken whole, by default.
+        whole = [
+            axis
+            for axis, step in enumerate(src_step_entries)
+            if is_list and kind == "same" and step in (1, -1) and self.chance(0.6)
+        ]
         src = (
             dst
             if shared
+            else self.items(items, src_extents, src_modes, source, whole)
+            if is_list
             else self.side([items] * stack + src_extents, source, may_alias=True)
         )
+        for axis in whole:
+            for r in range(count):
+                src_sizes[r][axis] = dst_sizes[r][axis] = src.offsets[r % items].shape[
+                    axis
+                ]
+
+        src_varying = self.some_axes(
+            len(src_shape), batch and (is_list or not stack), not stack
+        )
+        src_varying |= self.stepped(src_step_entries, is_list or (batch and not stack))
+        dst_varying = self.some_axes(len(dst_shape), batch, 1) | self.stepped(
+            dst_step_entries, batch
+        )
+        src_rows, src_entries = self.origins(
+            src_extents, src_sizes, src_steps, src_modes, src_varying
+        )
+        dst_rows, dst_entries = self.origins(
+            dst_extents, dst_sizes, dst_steps, dst_modes, dst_varying
+        )
+        src_size_entries = list(size_entries if kind == "ragged" else src_shape)
+        for axis in whole:
+            src_entries[axis] = src_size_entries[axis] = None
+            for row, sizes, steps in zip(src_rows, src_sizes, src_steps, strict=True):
+                row[axis] = max(sizes[axis] - 1, 0) * (steps[axis] < 0)
+        arguments = {
+            "dst_origin": self.spell_origin(
+                dst_rows, dst_entries, dst_extents, dst_step_entries, dst_varying
+            ),
+            "dst_step": self.spell(dst_step_entries, [1] * len(dst_shape)),
+            "accumulate": accumulate,
+        }
+        if {*src_modes, *dst_modes} <= {self.bounds}:
+            arguments["bounds"] = self.bounds
+        else:
+            arguments["src_bounds"] = self.spell_modes(src_modes)
+            arguments["dst_bounds"] = self.spell_modes(dst_modes)
+        if kind != "fill":
+            known = [None] * len(src_shape) if is_list else src_extents
+            arguments["src_origin"] = self.spell_origin(
+                src_rows, src_entries, known, src_step_entries, src_varying
+            )
+            arguments["src_step"] = self.spell(src_step_entries, [1] * len(src_shape))
+            arguments["src_shape"] = tuple(src_size_entries)
+        if kind not in ("same", "ragged"):
+            arguments["dst_shape"] = tuple(size_entries)
+
         regions = [
             (
                 r % items if stack else None,
-                Region(src_rows[r], src_sizes[r], src_steps),
-                Region(dst_rows[r], dst_sizes[r], dst_steps),
+                Region(src_rows[r], src_sizes[r], src_steps[r], src_modes),
+                Region(dst_rows[r], dst_sizes[r], dst_steps[r], dst_modes),
             )
             for r in range(count)
         ]

@@ -18,6 +18,8 @@ class Program(NamedTuple):
     store: str = "assign"
     owner: str = "none"
     wide: bool = False
+    bends: bool = False
+    lists: bool = False
 
     def __str__(self):
         return "-".join(map(str, self))
@@ -30,7 +32,7 @@ class Program(NamedTuple):
             STORES.index(self.store),
             self.lanes,
             OWNERS.index(self.owner),
-            int(self.wide),
+            *map(int, (self.wide, self.bends, self.lists)),
         ]
         return run(sanitized() / "catalogue", api, *numbers).stdout
 
@@ -52,6 +54,8 @@ VECTORIZED = [
 ] + [
     Program("copy_rows", "f32", "f32", 4, "add"),
     Program("copy_rows", "f16", "f16", 8, "add"),
+    Program("copy_rows", "u32", "u32", 4, bends=True),
+    Program("copy_rows", "f32", "f16", 4, bends=True, lists=True),
 ]
 
 PROGRAMS = [
@@ -68,6 +72,8 @@ PROGRAMS = [
     *(Program("copy_rows", "f16", "f32", 1, "sum", owner) for owner in OWNERS),
     *(Program("copy_rows", "f32", "f32", 4, "add", owner) for owner in OWNERS[1:]),
     Program("copy_tiles", "u8", "f32"),
+    Program("copy_rows", "f32", "f32", 1, "sum", wide=True, bends=True),
     Program("copy_axes", "u32", "u32"),
+    Program("copy_axes", "u8", "f32", bends=True, lists=True),
     Program("copy_axes", "f32", "f16", store="atomic", owner="check", wide=True),
 ]

@@ -14,6 +14,7 @@ class Region:
     origin: list
     shape: list
     step: list
+    modes: list | None = None  # by default all raise
 
 
 def strided_offsets(shape, strides, offset=0):
@@ -38,33 +39,70 @@ def untiled(physical, tiling):
     return physical.transpose(by_axis).reshape(shape)
 
 
+# What becomes of a position. An element has the greatest of those of its coordinates.
+# An empty axis has one position that is never moved, but may be outside or clipped.
+MOVED, UNMOVED, OUTSIDE, CLIPPED = range(4)
+
+
+def fold(index, extent, mode):
+    """As np.pad, which test_edges.py compares it with."""
+    if mode == "edge" or extent == 1:
+        return min(max(index, 0), extent - 1)
+    if mode == "wrap":
+        return index % extent
+    length = extent - (mode == "reflect")
+    lap, rest = divmod(index, length)
+    return extent - 1 - rest if lap % 2 else rest
+
+
+def positions(extent, origin, size, step, mode):
+    """The index and the fate of each position on an axis."""
+    missing = CLIPPED if mode == "clip" else OUTSIDE
+    if size <= 0:
+        fits = mode != "raise" or -(step < 0) <= origin <= extent
+        return [(0, UNMOVED if fits and size == 0 and mode != "clip" else missing)]
+    indices = [origin + k * step for k in range(size)]
+    if mode not in ("raise", "clip") and extent:
+        indices = [fold(i, extent, mode) for i in indices]
+    return [(i, MOVED) if 0 <= i < extent else (0, missing) for i in indices]
+
+
 def select(offsets, region):
-    """The region's storage positions, with -1 outside, and whether it fits."""
-    fits, indices = True, []
-    for extent, origin, size, step in zip(
-        offsets.shape, region.origin, region.shape, region.step, strict=True
-    ):
-        positions = [origin + k * step for k in range(size)]
-        indices.append([i if 0 <= i < extent else extent for i in positions])
-        fits &= (
-            size >= 0 and extent not in indices[-1] and -(step < 0) <= origin <= extent
+    """The storage position and the fate of each element of a region."""
+    modes = region.modes or ["raise"] * offsets.ndim
+    axes = [
+        np.array(positions(*each), np.int64).T
+        for each in zip(
+            offsets.shape, region.origin, region.shape, region.step, modes, strict=True
         )
-    padded = np.full([n + 1 for n in offsets.shape], -1, np.int64)
-    padded[tuple(slice(n) for n in offsets.shape)] = offsets
-    return np.asarray(padded[np.ix_(*(np.array(i, np.int64) for i in indices))]), fits
+    ]
+    offsets = (
+        offsets if offsets.size else np.zeros([n + 1 for n in offsets.shape], np.int64)
+    )
+    places = np.asarray(offsets[np.ix_(*(indices for indices, _ in axes))])
+    fates = np.zeros(places.shape, np.int64)
+    for along in np.ix_(*(fate for _, fate in axes)):
+        fates = np.maximum(fates, along)
+    return places, fates
 
 
-def moves(src_offsets, src_region, dst_offsets, dst_region, clip):
+def moves(src_offsets, src_region, dst_offsets, dst_region, accumulate=False):
     """The (source, destination) positions of one region, or None if it is an error."""
-    source, src_fits = select(src_offsets, src_region)
-    target, dst_fits = select(dst_offsets, dst_region)
-    if not (clip or (src_fits and dst_fits)):
+    target, fates = select(dst_offsets, dst_region)
+    source, src_fates = (
+        x.reshape(target.shape)
+        if x.size == target.size
+        else np.broadcast_to(x, target.shape)
+        for x in select(src_offsets, src_region)
+    )
+    fates = np.maximum(fates, src_fates)
+    if (fates == OUTSIDE).any():
         return None
-    if source.size == target.size:
-        source = source.reshape(target.shape)
-    source = np.broadcast_to(source, target.shape)
-    kept = (source >= 0) & (target >= 0)
-    return source[kept], target[kept]
+    source, target = source[fates == MOVED], target[fates == MOVED]
+    if accumulate:
+        return source, target
+    _, last = np.unique(target[::-1], return_index=True)
+    return source[::-1][last], target[::-1][last]
 
 
 def convert(values, dtype):
@@ -78,9 +116,10 @@ def apply(dst, src, all_moves, accumulate=False):
     result = dst.copy().reshape(-1)
     values = convert(src.reshape(-1), dst.dtype)
     for source, target in filter(None, all_moves):
-        result[target] = (
-            result[target] + values[source] if accumulate else values[source]
-        )
+        if accumulate:
+            np.add.at(result, target, values[source])
+        else:
+            result[target] = values[source]
     return result.reshape(dst.shape)
 
 

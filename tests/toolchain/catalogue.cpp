@@ -1,5 +1,6 @@
 // catalogue stock: every name that we can ask of mlx.metallib, one on a line.
-// catalogue metal|cuda KERNEL SRC DST STORE LANES OWNER WIDE: the source of a program.
+// catalogue metal|cuda KERNEL SRC DST STORE LANES OWNER WIDE BENDS LISTS: the source of
+// a program.
 
 #include <iostream>
 #include <set>
@@ -52,7 +53,9 @@ int main(int, char** argv) {
         store == 1,
         number(6),
         Owner(number(7)),
-        bool(number(8))};
+        bool(number(8)),
+        bool(number(9)),
+        bool(number(10))};
     std::cout << program.source(what == "metal" ? Api::kMetal : Api::kCuda);
     return 0;
   }

@@ -5,12 +5,11 @@
 
 #include "cpu/batch/batch.h"
 
-#include <cstring>
 #include <mutex>
 #include <utility>
 
+#include "cpu/batch/gaps.h"
 #include "cpu/batch/partition.h"
-
 #include "cpu/system/threads.h"
 
 namespace tcopy::cpu {
@@ -38,25 +37,32 @@ struct Share {
   int threads = 1;  // for each region
 };
 
-void zero_region(const Work& work, i64 region) {
-  i64 bytes = size_of(work.copy.dst.type);
-  for (const Pair& pair : work.copy.pairs) {
-    bytes *= pair.dst.present() ? pair.size.number / pair.granule : 1;
-  }
-  std::memset(work.dst + region * bytes, 0, bytes);
-}
+// Places regions, records the first fault, and fills gaps.
+class Gate {
+ public:
+  explicit Gate(const Work& work) : placer(work.copy, work.tables), work_(work) {}
 
-// Places a region, records a fault and zeroes a gap. Returns whether to move it.
-bool admit(const Work& work, Placer& placer, i64 region, std::optional<Fault>& fault) {
-  Placer::Outcome outcome = placer.place(region);
-  if (outcome == Placer::kFaulty && !fault) {
-    fault = placer.fault();
+  // Returns whether to move the region.
+  bool admit(i64 region, int threads) {
+    const Placer::Outcome outcome = placer.place(region);
+    if (outcome == Placer::kFaulty && !fault) {
+      fault = placer.fault();
+    }
+    if (outcome != Placer::kWhole && work_.gaps) {
+      gaps_ = gaps_ ? std::move(gaps_) : std::make_unique<Gaps>(work_);
+      gaps_->fill(region, outcome == Placer::kClipped ? &placer.box() : nullptr,
+                  threads);
+    }
+    return outcome < Placer::kEmpty;
   }
-  if (outcome != Placer::kWhole && work.zero_gaps) {
-    zero_region(work, region);
-  }
-  return outcome < Placer::kEmpty;
-}
+
+  Placer placer;
+  std::optional<Fault> fault;
+
+ private:
+  const Work& work_;
+  std::unique_ptr<Gaps> gaps_;
+};
 
 class Worker {
  public:
@@ -65,14 +71,14 @@ class Worker {
       : work_(work),
         plan_(plan),
         share_(share),
-        placer_(work.copy, work.tables),
+        gate_(work),
         scanner_(work.copy, work.tables, motion.moving, size_of(mode.from),
                  size_of(mode.to)),
-        copier_(work, mode) {}
+        mover_(work, mode, plan, gate_.placer) {}
 
   std::optional<Fault> run() {
-    bool scans = plan_.is_shared() && placer_.fixed() == Placer::kWhole &&
-                 share_.threads == 1 &&
+    bool scans = plan_.is_shared() && scanner_.has_ordinary() &&
+                 gate_.placer.fixed() == Placer::kWhole && share_.threads == 1 &&
                  (share_.pair < 0 || work_.copy.pairs[share_.pair].dst.origin.varies());
     for (i64 first = share_.begin; first < share_.end; first += kStrip) {
       i64 count = std::min(kStrip, share_.end - first);
@@ -84,8 +90,9 @@ class Worker {
         }
       }
     }
+    mover_.flush();
     Pipeline::finish();
-    return fault_;
+    return gate_.fault;
   }
 
  private:
@@ -96,7 +103,7 @@ class Worker {
       return;
     }
     if (!scanner_.scan(first, count) && claim == kAll) {
-      return plan_.move(scanner_, count);
+      return move_ordinary(count);
     }
     // Two loops with no branch on the data: sort the regions, then keep ours.
     i64 mine[kStrip];
@@ -123,10 +130,17 @@ class Worker {
         scanner_.sizes[kept] = scanner_.sizes[i];
         kept += mine[i];
       }
-      plan_.move(scanner_, kept);
+      move_ordinary(kept);
       if (i < count) {
         run_one(first + i);
       }
+    }
+  }
+
+  void move_ordinary(i64 count) {
+    if (count > 0) {
+      mover_.flush();
+      plan_.move(scanner_, count);
     }
   }
 
@@ -175,22 +189,22 @@ class Worker {
   }
 
   void run_one(i64 region) {
-    if (!admit(work_, placer_, region, fault_)) {
+    if (!gate_.admit(region, share_.threads)) {
       return;
     }
-    Box& box = placer_.box();
+    Box& box = gate_.placer.box();
     const int p = share_.pair;
     if (p < 0) {
-      return plan_.move(box, copier_, share_.threads);
+      return mover_.move(box, share_.threads);
     }
     const i64 count = box.count[p], src = box.src[p], dst = box.dst[p];
     const i64 begin = std::max(dst, share_.low),
               end = std::min(dst + count, share_.high);
     if (begin < end) {
       box.count[p] = end - begin;
-      box.src[p] += (begin - dst) * work_.copy.pairs[p].src.pace();
+      box.src[p] += (begin - dst) * gate_.placer.copy().pairs[p].src.pace();
       box.dst[p] = begin;
-      plan_.move(box, copier_, 1);
+      mover_.move(box, 1);
       box.count[p] = count, box.src[p] = src, box.dst[p] = dst;
     }
   }
@@ -198,10 +212,9 @@ class Worker {
   const Work& work_;
   const BatchPlan& plan_;
   const Share& share_;
-  Placer placer_;
+  Gate gate_;
   Scanner scanner_;
-  RegionCopier copier_;
-  std::optional<Fault> fault_;
+  Mover mover_;
 };
 
 std::vector<Share> share_out(const Work& work, const Workload& workload,
@@ -221,7 +234,7 @@ std::vector<Share> share_out(const Work& work, const Workload& workload,
     return shares;
   }
   // Every part looks at every region, so only large regions repay extra parts.
-  if (threads_for(region_bytes / 4) < threads && !work.zero_gaps) {
+  if (threads_for(region_bytes / 4) < threads && !work.gaps) {
     int parts = threads * (region_bytes >= 4096 ? 4 : 1);
     if (auto found = partition(copy, work.tables, workload, parts)) {
       for (size_t i = 0; i + 1 < found->cuts.size(); ++i) {
@@ -235,63 +248,21 @@ std::vector<Share> share_out(const Work& work, const Workload& workload,
 
 }  // namespace
 
-BatchPlan::BatchPlan(const Work& work, const Mode& mode, const Box& fixed,
-                     const Motion& motion)
-    : work_(work), motion_(motion) {
-  if (std::optional<Nest> nest = shared_nest(work.copy, fixed, motion)) {
-    pipeline_.emplace(nest->loops, mode);
-    src_ = work.src + nest->src_offset * size_of(mode.from);
-    dst_ = work.dst + nest->dst_offset * size_of(mode.to);
-    for (const Pair& pair : work.copy.pairs) {
-      full_counts_.push_back(pair.bound());
-    }
-  }
-}
-
-void BatchPlan::move(const Scanner& scanner, i64 count) const {
-  Bases bases{.src = src_,
-              .dst = dst_,
-              .src_offsets = scanner.src,
-              .dst_offsets = scanner.dst,
-              .count = count,
-              .scattered = true};
-  if (count > 0 && scanner.ragged() >= 0) {
-    bases.lengths = scanner.sizes;
-    pipeline_->run_ragged(bases, full_counts_, scanner.ragged());
-  } else if (count > 0) {
-    pipeline_->run(bases, full_counts_.begin());
-  }
-}
-
-void BatchPlan::move(const Box& box, RegionCopier& copier, int threads) const {
-  if (!pipeline_) {
-    return copier.move(box, threads);
-  }
-  const Copy& copy = work_.copy;
-  i64 src = 0, dst = 0;
-  for (int p : motion_.moving) {
-    src += copy.pairs[p].src.offset_of(box.src[p]);
-    dst += copy.pairs[p].dst.offset_of(box.dst[p]);
-  }
-  pipeline_->run(src_ + src * size_of(copy.src.type),
-                 dst_ + dst * size_of(copy.dst.type), box.count,
-                 threads > 1 && is_injective(copy) ? threads : 1);
-}
-
 std::optional<Fault> run_regions(const Work& work) {
   const Copy& copy = work.copy;
-  Placer placer(copy, work.tables);
-  std::optional<Fault> first;
+  Gate gate(work);
+  Placer& placer = gate.placer;
   if (copy.regions == 1 || placer.fixed() >= Placer::kEmpty) {
     for (i64 region = 0; region < copy.regions; ++region) {
-      if (admit(work, placer, region, first)) {
-        const Box& box = placer.box();
-        const Mode mode = work.mode(element_count(copy, box));
-        RegionCopier(work, mode).move(box, threads_for(cost_bytes(copy, mode)));
+      if (gate.admit(region, thread_count())) {
+        const Work placed = work.of(placer.copy());
+        const Mode mode = work.mode(element_count(copy, placer.box()));
+        RegionCopier(placed, mode)
+            .move(placer.box(), threads_for(cost_bytes(copy, mode)));
         Pipeline::finish();
       }
     }
-    return first;
+    return gate.fault;
   }
 
   const Workload workload = weigh_batch(copy, work.tables);
@@ -306,6 +277,7 @@ std::optional<Fault> run_regions(const Work& work) {
   const BatchPlan plan(work, mode, placer.box(), motion);
 
   std::mutex mutex;
+  std::optional<Fault> first;
   parallel_for(shares.size(), threads, [&](i64 part) {
     if (auto fault = Worker(work, mode, plan, motion, shares[part]).run()) {
       std::lock_guard lock(mutex);

@@ -27,28 +27,37 @@ struct Projection {
 Projection project(Copy& copy, Axis Pair::* side, const Grid& grid) {
   for (size_t p = 0; p < copy.pairs.size(); ++p) {
     (copy.pairs[p].*side).fragments.clear();
+    (copy.pairs[p].*side).strides = {};
     (copy.pairs[p].*side).stride = grid.strides[p];
   }
   return {side, {grid.pairs.begin(), grid.pairs.end()}};
 }
 
-// Calls visit(first cell, length) for each row of a box.
+// Calls visit(first cell, length) for each row of a box. Without `starts`, the box lies
+// inside its axes and begins at `cell`.
 template <typename Visit>
 void each_row(const Copy& copy, Axis Pair::* side, std::span<const int> axes,
-              const i64* counts, i64 cell, Visit& visit) {
-  while (!axes.empty() && counts[axes[0]] == 1) {
-    axes = axes.subspan(1);
-  }
+              const i64* starts, const i64* counts, i64 cell, Visit& visit) {
   if (axes.empty()) {
     return visit(cell, 1);
   }
-  const Axis& axis = copy.pairs[axes[0]].*side;
-  const i64 count = counts[axes[0]], stride = axis.stride * axis.pace();
-  if (axes.size() == 1 && std::abs(stride) == 1) {
-    return visit(stride > 0 ? cell : cell - count + 1, count);
-  }
-  for (i64 i = 0; i < count; ++i) {
-    each_row(copy, side, axes.subspan(1), counts, cell + i * stride, visit);
+  const int p = axes[0];
+  const Axis& axis = copy.pairs[p].*side;
+  for (i64 done = 0; done < counts[p];) {
+    const auto [index, pace, count] =
+        starts ? axis.piece_of(starts[p] + done * axis.pace(), counts[p] - done)
+               : Piece{0, axis.pace(), counts[p]};
+    const i64 first = cell + index * axis.stride,
+              stride = count > 1 ? pace * axis.stride : 1;
+    if (axes.size() == 1 && std::abs(stride) == 1) {
+      visit(stride > 0 ? first : first - count + 1, count);
+    } else {
+      for (i64 i = 0; i < count; ++i) {
+        each_row(copy, side, axes.subspan(1), starts, counts, first + i * stride,
+                 visit);
+      }
+    }
+    done += count;
   }
 }
 
@@ -74,7 +83,7 @@ Stencil stencil_of(const Copy& copy, const Projection& projection, Dims counts,
     stencil.length = resized ? -1 : length;
   };
   if (rows <= 1024) {
-    each_row(copy, side, axes, counts.begin(), 0, list);
+    each_row(copy, side, axes, nullptr, counts.begin(), 0, list);
   }
   return stencil;
 }
@@ -104,7 +113,8 @@ Touched touch_regions(Bitmap& bitmap, const Copy& copy, Tables tables,
     base += pair.varies() ? 0 : starts[p] * (pair.*side).stride;
   }
   const int ragged = scanner.ragged();
-  const Stencil stencil = stencil_of(copy, projection, whole, ragged);
+  const Stencil stencil =
+      scanner.has_ordinary() ? stencil_of(copy, projection, whole, ragged) : Stencil();
   Touched touched;
   auto touch = [&](i64 cell, i64 length) {
     touched.met |= bitmap.touch<Set>(cell, length);
@@ -123,11 +133,7 @@ Touched touch_regions(Bitmap& bitmap, const Copy& copy, Tables tables,
       for (i64 i = 0; i < count; ++i) {
         if (scanner.irregular[i]) {
           if (placer.place(first + i) < Placer::kEmpty) {
-            i64 cell = 0;
-            for (int p : axes) {
-              cell += starts[p] * (copy.pairs[p].*side).stride;
-            }
-            each_row(copy, side, axes, placer.box().count, cell, touch);
+            each_row(placer.copy(), side, axes, starts, placer.box().count, 0, touch);
           }
         } else if (ragged >= 0 && (whole[ragged] = scanner.sizes[i]) == 0) {
           continue;
@@ -135,7 +141,7 @@ Touched touch_regions(Bitmap& bitmap, const Copy& copy, Tables tables,
           touch(base + cells[i] + stencil.starts[0],
                 stencil.length < 0 ? scanner.sizes[i] : stencil.length);
         } else {
-          each_row(copy, side, axes, whole.begin(), base + cells[i], touch);
+          each_row(copy, side, axes, nullptr, whole.begin(), base + cells[i], touch);
         }
       }
     }
@@ -191,7 +197,7 @@ std::optional<Ascent> ascent_of(const Copy& copy, Tables tables,
   i64 reach = 0, per_size = 0, unit_cells = 1;
   for (int p : axes) {
     const Axis& axis = copy.pairs[p].*side;
-    if (axis.pace() != 1) {
+    if (axis.pace() != 1 || !scanner.has_ordinary()) {
       return std::nullopt;
     }
     const bool ragged = p == scanner.ragged();

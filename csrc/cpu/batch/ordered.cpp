@@ -1,6 +1,7 @@
 #include "cpu/batch/ordered.h"
 
 #include "cpu/batch/batch.h"
+#include "cpu/batch/mover.h"
 
 namespace tcopy::cpu {
 namespace {
@@ -10,19 +11,18 @@ namespace {
 class Claimant {
  public:
   Claimant(const Work& work, Bitmap& taken)
-      : copy_(work.copy),
+      : placer_(work.copy, work.tables),
+        copy_(placer_.copy()),
         taken_(taken),
-        grid_(ownership_grid(copy_)),
-        placer_(copy_, work.tables),
-        box_(placer_.box()),
-        mode_(work.mode(region_bound(copy_))),
-        copier_(work, mode_) {
-    Motion motion = motion_of(copy_);
+        grid_(ownership_grid(work.copy)),
+        box_(placer_.box()) {
+    const Mode mode = work.mode(region_bound(work.copy));
+    Motion motion = motion_of(work.copy);
     for (int p : copy_.reshape ? Inline<int, kMaxPairs>() : grid_.pairs) {
       motion.resize(p);
     }
     if (placer_.fixed() < Placer::kEmpty) {
-      plan_.emplace(work, mode_, box_, motion);
+      mover_.emplace(work, mode, plan_.emplace(work, mode, box_, motion), placer_);
     }
   }
 
@@ -40,7 +40,9 @@ class Claimant {
         grid_.pairs.empty() ? take_run(0, 1, 1, 0) : take(0, 0, 1, 0);
       }
     }
-
+    if (mover_) {
+      mover_->flush();
+    }
     return fault;
   }
 
@@ -52,16 +54,20 @@ class Claimant {
     const Pair& pair = copy_.pairs[p];
     const i64 count = box_.count[p], src = box_.src[p], dst = box_.dst[p];
     const i64 pace = pair.src.pace(), stride = grid_.strides[p];
-    const i64 row_pace = copy_.pairs[last].src.pace(), length = box_.count[last];
-    const bool has_runs = row_pace == 1 || (row_pace == -1 && !copy_.reshape);
+    const i64 length = box_.count[last];
+    const auto [row_index, row_pace, in_line] =
+        copy_.pairs[last].src.piece_of(box_.src[last], length);
+    const bool has_runs =
+        in_line == length && (row_pace == 1 || (row_pace == -1 && !copy_.reshape));
     const bool turns = p == last && has_runs && pace < 0;  // runs go up the cells
     for (i64 done = 0, n; done < count; done += n) {
-      const i64 start =
-          cell + (src + (turns ? count - 1 - done : done) * pace) * stride;
+      const Piece piece = pair.src.piece_of(
+          src + (turns ? count - 1 - done : done) * pace, turns ? 1 : count - done);
+      const i64 start = cell + piece.index * stride;
       n = p == last && has_runs ? taken_.run(start, count - done) : 1;
       if (depth + 2 == grid_.pairs.size() && has_runs && !copy_.reshape) {
-        const i64 row = start + box_.src[last] - (row_pace < 0) * (length - 1);
-        while (done + n < count && taken_.same(row, row + n * pace * stride, length)) {
+        const i64 row = start + row_index - (row_pace < 0) * (length - 1);
+        while (n < piece.count && taken_.same(row, row + n * pace * stride, length)) {
           ++n;
         }
       }
@@ -69,15 +75,15 @@ class Claimant {
       box_.count[p] = n, box_.src[p] = src + k * pace,
       box_.dst[p] = dst + k * pair.dst.pace();
       p == last ? take_run(start, n, rows, pitch)
-                : take(depth + 1, start, n, pace * stride);
+                : take(depth + 1, start, n, n > 1 ? pace * stride : 0);
     }
     box_.count[p] = count, box_.src[p] = src, box_.dst[p] = dst;
   }
 
   void take_run(i64 cell, i64 length, i64 rows, i64 pitch) {
     if (!taken_.has(cell)) {
-      copy_.reshape ? copier_.move_ranks(whole_, rank_, rank_ + length)
-                    : plan_->move(box_, copier_, 1);
+      copy_.reshape ? mover_->copier().move_ranks(whole_, rank_, rank_ + length)
+                    : mover_->move(box_, 1);
       for (i64 row = 0; row < rows; ++row) {
         taken_.touch<true>(cell + row * pitch, length);
       }
@@ -85,16 +91,15 @@ class Claimant {
     rank_ += length;
   }
 
+  Placer placer_;
   const Copy& copy_;
   Bitmap& taken_;
   const Grid grid_;
-  Placer placer_;
   Box& box_;
   Box whole_;  // of a reshape, which moves by rank
   i64 rank_ = 0;
-  const Mode mode_;
-  RegionCopier copier_;
   std::optional<BatchPlan> plan_;
+  std::optional<Mover> mover_;
 };
 
 }  // namespace

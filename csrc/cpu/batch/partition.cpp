@@ -85,9 +85,9 @@ class Quantiles {
 
 bool can_own(const Copy& copy, const Pair& pair) {
   bool uncut = pair.size.is(1);
-  return pair.dst.step != 0 && !pair.dst.lap.varies() &&
-         pair.dst.anchor == kAnchorArray && pair.granule == 1 &&
-         (uncut || (!copy.reshape && pair.dst.step == 1));
+  return pair.dst.step != 0 && !pair.dst.folds() &&
+         (uncut || !pair.dst.steps.varies()) && pair.dst.anchor == kAnchorArray &&
+         pair.granule == 1 && (uncut || (!copy.reshape && pair.dst.step == 1));
 }
 
 }  // namespace

@@ -86,7 +86,7 @@ bool Scanner::add_pair(const Pair& pair, i64 regions, i64 src_scale, i64 dst_sca
     // A ragged region takes its size off the range of an empty one.
     const auto [least, count] =
         fitting_origins(axis->step, axis->extent, is_ragged ? 0 : size);
-    if ((is_ragged && axis->step != 1) || axis->lap.varies() || count == 0) {
+    if ((is_ragged && axis->step != 1) || axis->is_uneven() || count == 0) {
       return false;
     }
     const bool is_src = axis == &pair.src;
@@ -110,7 +110,8 @@ bool Scanner::add_pair(const Pair& pair, i64 regions, i64 src_scale, i64 dst_sca
                           scale,
                           is_src ? src : dst,
                           {nullptr, 0, least, range, axis->stride * scale,
-                           is_ragged ? sizes : nullptr}});
+                           is_ragged ? sizes : nullptr},
+                          pair.size.is(1) && axis->folds()});
     }
   }
   return true;
@@ -130,14 +131,18 @@ bool Scanner::scan(i64 first, i64 count) {
     any = locate(tables_, size_, {nullptr, 0, 0, most_size_, 1}, first, count, sizes,
                  irregular);
   }
-  for (const auto& [axis, granule, scale, offsets, column] : entries_) {
-    if (granule == 1 && axis->fragments.empty()) {
+  for (const auto& [axis, granule, scale, offsets, column, folds] : entries_) {
+    if (granule == 1 && axis->fragments.empty() && !folds) {
       any |= locate(tables_, axis->origin, column, first, count, offsets, irregular);
       continue;
     }
     i64 origins[kStrip];
     read_values(tables_, axis->origin, first, count, origins);
+    const bool is_unsigned = folds && tables_[axis->origin.number].type == kUint64;
     for (i64 i = 0; i < count; ++i) {
+      origins[i] = folds
+                       ? folded(axis->boundary, axis->extent, {origins[i], is_unsigned})
+                       : origins[i];
       if (u64(origins[i]) - column.least >
               column.range - (column.sizes ? sizes[i] : 0) ||
           origins[i] % granule != 0) {

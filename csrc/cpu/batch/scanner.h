@@ -25,6 +25,7 @@ class Scanner {
   // Fills the arrays below for up to kStrip regions. Returns whether any is irregular.
   bool scan(i64 first, i64 count);
 
+  bool has_ordinary() const { return !all_irregular_; }
   // The pair whose sizes are in `sizes`, or -1.
   int ragged() const { return ragged_; }
 
@@ -41,6 +42,7 @@ class Scanner {
     i64 scale;
     i64* offsets;
     Column column;
+    bool folds;  // a lone position, which is ordinary at any origin
   };
 
   // What constants and stacks add to the offset of region i: start + i * step.

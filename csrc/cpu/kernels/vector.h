@@ -84,10 +84,6 @@ TC_FN i64 smaller(i64 a, i64 b) {
   return a < b ? a : b;
 }
 
-TC_FN i64 magnitude(i64 a) {
-  return a < 0 ? -a : a;
-}
-
 // The address may lie outside any buffer, so it is not formed as a pointer sum.
 TC_FN void prefetch(const char* p, i64 offset) {
   __builtin_prefetch(reinterpret_cast<const char*>(std::uintptr_t(p) + offset));

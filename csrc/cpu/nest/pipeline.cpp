@@ -68,7 +68,7 @@ Pipeline::Pipeline(const Loops& loops, const Mode& mode)
   const double reluctance = across                                          ? 1
                             : converts || common_run * out < 2 * kLineBytes ? 2.5
                                                                             : 2;
-  streams_ = kernels().stream && !adds && !mode.buffered &&
+  streams_ = kernels().stream && mode.may_stream && !adds && !mode.buffered &&
              (across || !mode.untouched) &&
              mode.elements * out >= reluctance * thresholds.streaming_bytes &&
              dst_run * out >= 2 * kLongRunBytes;

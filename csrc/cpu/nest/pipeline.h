@@ -20,7 +20,14 @@ struct Mode : ElementOp {
   bool untouched = false;  // the destination has no pages yet
   // Each tile is read in full before it is written, and tiles ascend in memory.
   bool buffered = false;
+  bool may_stream = true;
 
+  // For nests that share cache lines, which streaming stores would write back in parts.
+  Mode in_pieces() const {
+    Mode mode = *this;
+    mode.may_stream = false;
+    return mode;
+  }
   double bytes() const { return elements * std::max(size_of(from), size_of(to)); }
 };
 

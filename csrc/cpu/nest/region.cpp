@@ -78,8 +78,13 @@ struct Half {
 
 }  // namespace
 
+i64 block_elements(const Mode& mode) {
+  return 32 * thresholds.tile_bytes / std::max(size_of(mode.from), size_of(mode.to));
+}
+
 void RegionCopier::move(const Box& box, int threads) {
-  threads = threads > 1 && is_injective(work_.copy) ? threads : 1;
+  const bool may_meet = threads > 1 && !is_injective(work_.copy);
+  threads = may_meet && (work_.copy.dst.aliased || work_.copy.reshape) ? 1 : threads;
   const bool is_small =
       element_count(work_.copy, box) * size_of(mode_.to) <= 32 * thresholds.tile_bytes;
   if (work_.copy.reshape && !splintered_) {
@@ -92,7 +97,7 @@ void RegionCopier::move(const Box& box, int threads) {
     return move_ranks(box, 0, kMaxInt);
   }
   if (std::optional<Nest> nest = shared_nest(work_.copy, box, {})) {
-    return run(*nest, threads);
+    return run(*nest, may_meet ? 1 : threads);
   }
   move_in_blocks(box, threads);
 }
@@ -130,27 +135,36 @@ void RegionCopier::move_through_buffer(const Box& box, int threads) {
 
 void RegionCopier::move_in_blocks(const Box& box, int threads) {
   const Copy& copy = work_.copy;
-  const i64 budget =
-      32 * thresholds.tile_bytes / std::max(size_of(mode_.from), size_of(mode_.to));
+  const i64 budget = block_elements(mode_);
   const Dims shape = copy.reshape ? Dims() : block_shape(copy, box, budget);
   i64 blocks = copy.reshape ? ceil_div(element_count(copy, box), budget) : 1;
-  for (int p = 0; p < shape.size(); ++p) {
-    blocks *= ceil_div(box.count[p], shape[p]);
+  // Blocks that may write to one place follow each other, as a group for one thread.
+  Inline<int, kMaxPairs> order;
+  i64 group = 1;
+  for (bool repeats : {true, false}) {
+    for (int p = shape.size() - 1; p >= 0; --p) {
+      if (copy.pairs[p].repeats() == repeats) {
+        order.push_back(p);
+        blocks = capped_product(blocks, ceil_div(box.count[p], shape[p]));
+      }
+    }
+    group = repeats && !copy.reshape ? blocks : group;
   }
-  // Pieces share cache lines, which streaming stores would write back in parts.
-  const Mode mode = work_.mode(std::min<double>(mode_.elements, budget));
+  const Mode mode = work_.mode(std::min<double>(mode_.elements, budget)).in_pieces();
   // Each part builds its own pipelines, which takes many blocks to repay.
-  const i64 parts = std::min(
-      blocks, std::clamp<i64>(blocks / 64, threads, threads == 1 ? 1 : 4 * threads));
-  parallel_ranges(blocks, parts, threads, [&](int, i64 begin, i64 end) {
+  const i64 parts =
+      std::min(blocks / group,
+               std::clamp<i64>(blocks / 64, threads, threads == 1 ? 1 : 4 * threads));
+  parallel_ranges(blocks / group, parts, threads, [&](int, i64 begin, i64 end) {
     RegionCopier copier(work_, mode);
-    for (i64 block = begin; block < end; ++block) {
+    for (i64 block = begin * group; block < end * group; ++block) {
       if (copy.reshape) {
         copier.move_ranks(box, block * budget, (block + 1) * budget);
         continue;
       }
       Box piece;
-      for (i64 p = shape.size() - 1, rest = block; p >= 0; --p) {
+      i64 rest = block;
+      for (int p : order) {
         i64 across = ceil_div(box.count[p], shape[p]), first = rest % across * shape[p];
         rest /= across;
         piece.count[p] = std::min(shape[p], box.count[p] - first);

@@ -16,18 +16,26 @@ struct Work {
   const char* src;
   char* dst;
   Combine combine = kAssign;
-  bool zero_gaps = false;
-  bool untouched = false;  // see pages.h
+  const char* gaps = nullptr;  // as Step::gaps
+  bool untouched = false;      // see pages.h
 
+  // The same, with a Placer's copy.
+  Work of(const Copy& placed) const {
+    return {placed, tables, src, dst, combine, gaps, untouched};
+  }
   Mode mode(double elements) const {
     return {{copy.src.type, copy.dst.type, combine}, elements, untouched};
   }
 };
 
+// What a region is cut into where it has several nests: a block stays in cache.
+i64 block_elements(const Mode& mode);
+
 // For one thread. It keeps the pipelines of recent nests, since the pieces of a tiling
 // and the regions of a batch repeat.
 class RegionCopier {
  public:
+  // The work's copy is a Placer's.
   RegionCopier(const Work& work, const Mode& mode) : work_(work), mode_(mode) {}
 
   void move(const Box& box, int threads);

@@ -6,11 +6,12 @@ enum Limit {
   kGpuLoops = 40,
   kGpuAxes = 25,
   kGpuDigits = 48,
-  kRoundPairs = 6,   // that one locate launch places
-  kRoundTables = 6,  // and the buffers that it reads them from
-  kScanSpan = 2048,  // regions in one group's scan
-  kSumChunk = 256,   // elements that a thread sums before one atomic add
-  kTileSide = 64,    // in elements of up to 4 bytes
+  kRoundPairs = 6,    // that one locate launch places
+  kRoundTables = 6,   // and the buffers that it reads them from
+  kScanSpan = 2048,   // regions in one group's scan
+  kSumChunk = 256,    // elements that a thread sums before one atomic add
+  kLaunchItems = 24,  // of a list, whose buffers one launch binds
+  kTileSide = 64,     // in elements of up to 4 bytes
 };
 
 // How a thread combines its elements with the destination.
@@ -37,6 +38,14 @@ enum RecordWord {
 // A slot of a record holds the cut of one pair.
 enum SlotWord { kSlotFirst, kSlotCount, kSlotSrc, kSlotDst, kSlotWords };
 
+// A side of it that bends has one more slot, from which the copy kernel finds its
+// offsets.
+enum BendWord { kBendStart, kBendPace, kBendExtent, kBendStride };
+struct Bend {
+  i8 slot;  // or -1
+  i8 fold;
+};
+
 // Division by multiplication, exact below 2^31.
 struct Divisor {
   i64 value;
@@ -58,12 +67,19 @@ struct Regions {
   i64 src_offset;
   i64 dst_offset;
   u64 value;       // the source, where TC_FILLS
+  u64 gap;         // what fills the gaps
   i32 cell_shift;  // the bits of a source offset below the cell's number
   // 0 where each cell has an owner word. Otherwise there are 2^this pairs of words, a
   // cell's number and its owner, as a hash table.
   i32 hash_bits;
   i32 scanned;
-  i32 zero_gaps;
+  i32 fills_gaps;
+  // Where TC_LISTS, a launch runs the regions [begin, end), and has the buffers of the
+  // list's items from `first_item` on.
+  u32 begin;
+  u32 end;
+  u32 item_count;
+  u32 first_item;
 };
 
 struct GpuLoop {
@@ -71,7 +87,9 @@ struct GpuLoop {
   i64 src_stride;
   i64 dst_stride;
   i64 unit;
-  i64 slot;  // or -1
+  i32 slot;  // or -1
+  Bend src;
+  Bend dst;
 };
 
 struct NestParams {
@@ -99,6 +117,7 @@ struct GpuAxis {
 struct GpuSide {
   i32 rank;
   i8 slots[kGpuAxes + 3];  // for each axis, or -1
+  Bend bends[kGpuAxes + 3];
   GpuAxis axes[kGpuAxes];
 };
 
@@ -119,11 +138,14 @@ struct GpuValue {
 
 struct GpuEdge {
   GpuValue origin;
-  GpuValue lap;
-  i64 step;
-  i64 extent;
-  i64 anchor;
-  Digits digits;  // with stride 0 and no digits where the copy kernel adds the offset
+  GpuValue step;
+  GpuValue extent;
+  GpuValue stride;
+  Digits digits;  // their own stride is unused
+  i32 boundary;
+  i32 anchor;
+  i32 bend;         // a slot, or -1
+  i32 adds_offset;  // unless the copy kernel does
 };
 
 struct GpuPair {
@@ -136,8 +158,7 @@ struct GpuPair {
   i64 pad;
   i64 chunk;
   i32 slot;  // or -1
-  i32 clip;
-  i64 number;
+  i32 number;
 };
 
 struct LocateParams {
@@ -147,12 +168,13 @@ struct LocateParams {
   i64 src_offset;
   i64 dst_offset;
   i32 first_round;
+  i32 first_launch;  // the later ones find in kRecordStart whether a region is dropped
   i32 reports;
   i32 pair_count;
   // The shape that follows the record, for MLX's dynamic kernels. Its last extent
   // becomes 0 for a skipped region, which is what stops them.
   i32 shape_rank;
-  i32 shape[kGpuLoops];
+  i32 shape[kGpuLoops + 1];
   GpuPair pairs[kRoundPairs];
   Digit digits[kGpuDigits];
 };
@@ -174,6 +196,8 @@ struct FaultRecord {
   i64 pair;
   i64 origin;
   i64 size;
+  i64 step;
+  i64 extent;
   i32 origin_is_unsigned;
   i32 size_is_unsigned;
 };

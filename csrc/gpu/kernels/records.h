@@ -24,13 +24,19 @@ TC_FN Index take_ragged_digit(TC_THREAD Index* n, Index radix) {
   return digit;
 }
 
-TC_FN Index offset_of(Index index, TC_CONSTANT const Digits* axis,
-                      TC_CONSTANT const Digit* table) {
+// With a stride of its own for the outermost digit.
+TC_FN Index offset_by(Index index, TC_CONSTANT const Digits* axis,
+                      TC_CONSTANT const Digit* table, i64 stride) {
   Index offset = 0;
   for (int i = axis->first; i < axis->first + axis->count; ++i) {
     offset += take_digit(&index, &table[i].extent) * Index(table[i].stride);
   }
-  return offset + index * Index(axis->stride);
+  return offset + index * Index(stride);
+}
+
+TC_FN Index offset_of(Index index, TC_CONSTANT const Digits* axis,
+                      TC_CONSTANT const Digit* table) {
+  return offset_by(index, axis, table, axis->stride);
 }
 
 // After the records come the items before each scan group, and then the total.
@@ -52,6 +58,20 @@ TC_FN u64 items_before(TC_CONSTANT const Regions* p, TC_DEVICE const i64* record
                        u32 region) {
   return u64(records[region * p->record_words + kRecordStart] +
              records[p->count * p->record_words + region / kScanSpan]);
+}
+
+// The work items of a launch are [first_number(), end_number()).
+TC_FN Index first_number(TC_CONSTANT const Regions* p, TC_DEVICE const i64* records) {
+  return !TC_LISTS ? 0
+                   : Index(p->scanned ? items_before(p, records, p->begin)
+                                      : p->begin * u64(p->each.value));
+}
+
+TC_FN Index end_number(TC_CONSTANT const Regions* p, TC_DEVICE const i64* records) {
+  return !TC_LISTS || p->end == p->count
+             ? item_count(p, records)
+             : Index(p->scanned ? items_before(p, records, p->end)
+                                : p->end * u64(p->each.value));
 }
 
 TC_FN Item find_item(Index number, TC_CONSTANT const Regions* p,
@@ -88,6 +108,19 @@ TC_FN Item find_item(Index number, TC_CONSTANT const Regions* p,
 TC_FN Index slot_word(TC_DEVICE const i64* records, u64 slots, i64 slot,
                       SlotWord word) {
   return Index(records[slots + u64(slot * kSlotWords + word)]);
+}
+
+TC_FN TC_DEVICE const i64* bend_words(TC_DEVICE const i64* records, u64 slots,
+                                      int slot) {
+  return records + slots + slot * kSlotWords;
+}
+
+// The piece that begins at a position of a living region, on a side that bends.
+TC_FN Piece bent_piece(TC_DEVICE const i64* words, int fold, Index position,
+                       i64 count) {
+  return piece_at(Boundary(fold), words[kBendExtent],
+                  words[kBendStart] + i64(position) * words[kBendPace],
+                  words[kBendPace], count);
 }
 
 // A source offset without its cell's number.

@@ -51,7 +51,7 @@ TC_KERNEL_WITH_BARRIERS(copy_tiles)(TC_PARAMS(NestParams) p TC_BUFFER(0),
           if (!wide && item.alive && j + lane < height) {
             set_lane(&pack, lane, in, load_element(src, at + lane, in));
           }
-          u64 bits = converted(lane_of(&pack, lane, in));
+          u64 bits = item.alive ? converted(lane_of(&pack, lane, in)) : p.regions.gap;
           cells[cell_of(i, j + lane)] = u32(bits);
           if (out == 8) {
             cells[cell_of(i, j + lane) + 1] = u32(bits >> 32);
@@ -65,7 +65,7 @@ TC_KERNEL_WITH_BARRIERS(copy_tiles)(TC_PARAMS(NestParams) p TC_BUFFER(0),
     for (u32 turn = 0; turn < side * packs; turn += kGroupThreads) {
       u32 j = (turn + TC_LANE) / packs;
       u32 i = (turn + TC_LANE) % packs * TC_LANES;
-      if (j < height && (item.alive || p.regions.zero_gaps)) {
+      if (j < height && (item.alive || p.regions.fills_gaps)) {
         Index at = item.dst + j * dst_pitch + i;
         bool wide = i + TC_LANES <= width && at % TC_LANES == 0;
         Pack pack = empty_pack();

@@ -22,7 +22,7 @@ struct alignas(16) uint4 {
 
 // What a device's compiler would have as constants.
 struct Defines {
-  int src, dst, combine, access, fills, lanes, owner;
+  int src, dst, combine, access, fills, lanes, owner, bends, lists;
 };
 
 struct Running {
@@ -114,10 +114,15 @@ bool atomic_replace_word(u32* word, u32* seen, u32 next) {
 #define TC_FILLS running->defines.fills
 #define TC_LANES running->defines.lanes
 #define TC_OWNER Owner(running->defines.owner)
+#define TC_BENDS running->defines.bends
+#define TC_LISTS running->defines.lists
 
 #include "gpu/kernels/params.h"
-#include "plan/cut.h"
+#include "plan/fold.h"
 #include "plan/types.h"
+
+// Needs fold.h.
+#include "plan/cut.h"
 
 template <typename... Parameters>
 void run_group(void (*kernel)(Parameters...), void* const* buffers) {
@@ -152,10 +157,15 @@ Kernel wrap(Result (*kernel)(const Params&, Buffers...), Defines defines) {
             require(group == Sides{kGroupThreads, 1, 1} &&
                         threads[0] % kGroupThreads == 0 && threads[1] * threads[2] == 1,
                     "Our kernels run in whole groups along one side.");
+            // Here a copy kernel always has a list's parameters, which may go unbound.
+            std::array<void*, 1 + sizeof...(Buffers)> places{};
+            const bool has_spares = places.size() > kLaunchItems && !defines.lists;
+            std::copy_n(buffers, places.size() - (has_spares ? kLaunchItems - 1 : 0),
+                        places.begin());
             for (u32 number : shuffled(threads[0] / kGroupThreads)) {
               Running state{defines, number, u32(threads[0] / kGroupThreads), 0, {}};
               running = &state;
-              run_group(kernel, buffers);
+              run_group(kernel, places.data());
             }
           }};
 }
@@ -185,7 +195,9 @@ Kernel our_kernel(std::string_view source, std::string_view function) {
                         number_after(source, "#define TC_ACCESS"),
                         number_after(source, "#define TC_FILLS"),
                         number_after(source, "#define TC_LANES"),
-                        number_after(source, "#define TC_OWNER")};
+                        number_after(source, "#define TC_OWNER"),
+                        number_after(source, "#define TC_BENDS"),
+                        number_after(source, "#define TC_LISTS")};
   Kernel kernel = source.find("typedef u64 Index") != source.npos
                       ? wide::find(function, defines)
                       : narrow::find(function, defines);
@@ -195,6 +207,10 @@ Kernel our_kernel(std::string_view source, std::string_view function) {
   for (size_t i; (i = signature.find("TC_BUFFER(")) != signature.npos;
        signature.remove_prefix(i + 1)) {
     kernel.indices.push_back(number_after(signature, "TC_BUFFER("));
+  }
+  for (int item = 1; item < kLaunchItems && defines.lists; ++item) {
+    kernel.indices.push_back(
+        number_after(source, "TC_ITEM(" + std::to_string(item) + ","));
   }
   return kernel;
 }

@@ -1,9 +1,10 @@
 // All of our kernels. our_kernels.cpp includes this once for each width of Index.
 
 #include "gpu/kernels/element.h"
+#include "gpu/kernels/items.h"
 #include "gpu/kernels/records.h"
 
-// These use the two above.
+// These use those above.
 #include "gpu/kernels/axes.h"
 #include "gpu/kernels/locate.h"
 #include "gpu/kernels/rows.h"

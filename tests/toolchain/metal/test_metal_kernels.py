@@ -48,9 +48,8 @@ def as_opencl(source, tmp_path):
 @pytest.mark.parametrize("wide", [False, True])
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_address_spaces(kernel, wide, tmp_path):
-    done = as_opencl(
-        Program(kernel, "f32", "f16", 4, wide=wide).source("metal"), tmp_path
-    )
+    program = Program(kernel, "f32", "f16", 4, wide=wide, bends=wide, lists=wide)
+    done = as_opencl(program.source("metal"), tmp_path)
     assert done.returncode == 0, done.stdout
 
 

@@ -17,12 +17,14 @@ class Drawer {
     const bool reshapes = !request.read && chance(20),
                broadcasts = !request.read && !reshapes && chance(15);
     const bool ragged = !request.read && !reshapes && !broadcasts && chance(35);
-    request.clip = !reshapes && chance(40);
+    usual_mode_ = !reshapes && chance(40) ? kClip : kRaise;
+    has_edges_ = chance(40);
     case_.shared = !request.read && !reshapes && !broadcasts && chance(20);
     case_.backward = !request.read && !case_.shared && chance(25);
     case_.combine = !request.read && chance(30) ? kAdd : kAssign;
+    request.accumulates = case_.combine == kAdd;
     case_.fill = request.read && chance(30);
-    may_wrap_ = !reshapes && !broadcasts && !ragged && chance(20);
+    reshapes_ = reshapes;
     case_.may_reuse = chance(70);
     budget_ = pick({20, 20, 200, 200, 200, 3000});
     // A self-copy shows its order only over several tiles.
@@ -54,11 +56,12 @@ class Drawer {
     case_.dst = case_.shared   ? case_.src
                 : request.read ? result(dst_sizes, to)
                                : tensor(extents(dst_sizes, dst_steps), to);
-    // Clipped regions may be several times as long as an array.
+    // Regions that are clipped or folded may be several times as long as an array.
     for (size_t axis = 0;
-         axis < src_sizes.size() && (request.clip || may_wrap_) && !request.read;
+         axis < src_sizes.size() && (usual_mode_ == kClip || has_edges_) &&
+         !request.read && !reshapes;
          ++axis) {
-      if (src_sizes[axis] == dst_sizes[axis] &&
+      if (src_sizes[axis] == dst_sizes[axis] && (usual_mode_ == kClip || chance(50)) &&
           capped_product(dst_sizes) < 4 * budget_ && chance(30)) {
         src_sizes[axis] = dst_sizes[axis] *= between(2, 6);
       }
@@ -191,8 +194,9 @@ class Drawer {
   }
 
   // A constant where all regions agree, and otherwise or by chance a table.
-  Value entry(List values, bool must_vary) {
-    if (!must_vary && std::ranges::count(values, values[0]) == count_ && chance(70)) {
+  Value entry(List values, bool must_vary, bool may_vary = true) {
+    if (!may_vary ||
+        (!must_vary && std::ranges::count(values, values[0]) == count_ && chance(70))) {
       return {values[0]};
     }
     case_.tables.push_back(std::move(values));
@@ -200,7 +204,32 @@ class Drawer {
     return {std::ssize(case_.tables) - 1, 0, Value::kTable};
   }
 
-  i64 origin(i64 extent, i64 size, i64 step) {
+  Boundary draw_mode(bool is_src, i64 size) {
+    if (!has_edges_ || chance(20)) {
+      return usual_mode_;
+    }
+    const auto mode =
+        Boundary(pick({kRaise, kClip, kWrap, kWrap, kEdge, kReflect, kSymmetric}));
+    return mode == kClip && reshapes_ && size > 1             ? kRaise
+           : mode > kWrap && !is_src && case_.combine != kAdd ? kWrap
+                                                              : mode;
+  }
+
+  // Gives each region a step of its own, by chance.
+  Value vary_step(size_t axis, bool is_src, Boundary mode) {
+    const bool varies = has_edges_ && (is_src || !reshapes_) && chance(25);
+    List steps;
+    for (auto& both : case_.regions) {
+      i64& step = (is_src ? both.first : both.second).step[axis];
+      step = !varies                        ? step
+             : mode != kRaise && chance(10) ? pick({7, -40, 1001})
+                                            : pick({1, -1, step, -step});
+      steps.push_back(step);
+    }
+    return entry(steps, false, varies);
+  }
+
+  i64 origin(i64 extent, i64 size, i64 step, Boundary mode) {
     if (stray_ == 80 && chance(stray_)) {
       return -between(1, 9999);
     }
@@ -210,7 +239,7 @@ class Drawer {
     }
     const i64 reach = std::max<i64>(size - 1, 0) * std::abs(step);
     const i64 slack = extent - 1 - reach;
-    const i64 lowest = (case_.request.clip || may_wrap_) && (slack < 0 || overhangs_)
+    const i64 lowest = mode != kRaise && (slack < 0 || overhangs_)
                            ? between(-reach - 1, extent)
                            : between(0, std::max<i64>(slack, 0));
     return lowest + (step < 0 ? reach : 0);
@@ -249,13 +278,12 @@ class Drawer {
     }
     for (bool is_src : {true, false}) {
       const bool fixed = case_.request.read && !is_src;
+      const Region& first = is_src ? case_.regions[0].first : case_.regions[0].second;
+      const Boundary mode = fixed ? kRaise : draw_mode(is_src, first.size[axis]);
+      const Value step = fixed ? Value{1} : vary_step(axis, is_src, mode);
       const bool must_vary = axis == 0 && is_src && case_.request.batch,
-                 varies = must_vary || chance(50);
-      // Laps of a destination repeat its elements, so their order is fixed on one axis
-      // only.
-      const bool wraps = may_wrap_ && !fixed && chance(40) &&
-                         (is_src || case_.regions[0].second.wraps == List(8));
-      overhangs_ = wraps || chance(30);
+                 varies = must_vary || step.varies() || chance(50);
+      overhangs_ = chance(mode >= kWrap ? 70 : 30);
       List origins;
       Region* region = nullptr;
       for (auto& both : case_.regions) {
@@ -264,21 +292,21 @@ class Drawer {
                           : !varies && !origins.empty()
                               ? origins[0]
                               : origin((is_src ? case_.src : case_.dst).shape[axis],
-                                       region->size[axis], region->step[axis]));
+                                       region->size[axis], region->step[axis], mode));
       }
-      if (!fixed && varies) {
+      if (!fixed && varies && !step.varies()) {
         arrange(origins, axis, is_src);
       }
       for (i64 r = 0; r < count_; ++r) {
         auto& both = case_.regions[r];
         (is_src ? both.first : both.second).origin.push_back(origins[r]);
-        (is_src ? both.first : both.second).wraps[axis] = wraps;
+        (is_src ? both.first : both.second).modes.push_back(mode);
       }
       if (!fixed) {
         (is_src ? case_.request.src : case_.request.dst)
             .axes.push_back({entry(origins, must_vary),
-                             shared_size.value_or(Value{region->size[axis]}),
-                             region->step[axis], false, wraps});
+                             shared_size.value_or(Value{region->size[axis]}), step,
+                             mode});
       }
     }
   }
@@ -288,7 +316,8 @@ class Drawer {
   i64 budget_ = 0, count_ = 0;
   int stray_ = 0;
   Order order_ = kAtRandom;
-  bool spread_ = false, overhangs_ = false, may_wrap_ = false;
+  Boundary usual_mode_ = kRaise;
+  bool spread_ = false, overhangs_ = false, has_edges_ = false, reshapes_ = false;
 };
 
 }  // namespace

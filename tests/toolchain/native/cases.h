@@ -21,7 +21,7 @@ struct Tensor {
 
 struct Region {
   List origin, size, step;
-  List wraps = List(8);
+  std::vector<Boundary> modes{};
 };
 
 struct Case {

@@ -155,8 +155,8 @@ bool agrees(Case c, std::mt19937_64& random, bool on_gpu) {
   }
   const char* result = buffers[0] = buffers[keeps ? to.operand.memory.buffer : 0];
   const std::optional<Fault> first = cpu::first_fault(copy, values);
-  const i64 laps = copy.regions / c.regions.size();
-  bool same = (first ? first->region / laps : -1) == expected.first_fault;
+
+  bool same = (first ? first->region : -1) == expected.first_fault;
   if (on_gpu) {
     emulate(launches, buffers);
   } else {

@@ -7,34 +7,50 @@
 namespace tcopy::fuzz {
 namespace {
 
-constexpr i64 kOutside = -1;
+// In place of an offset. An element has the least of those of its coordinates. An empty
+// axis has one position, which is never moved but may be outside or clipped.
+constexpr i64 kUnmoved = -1, kOutside = -2, kClipped = -3;
+
+// As np.pad.
+i64 index_on(__int128 index, i64 extent, Boundary mode) {
+  if (mode == kRaise || mode == kClip) {
+    return index >= 0 && index < extent ? i64(index)
+           : mode == kClip              ? kClipped
+                                        : kOutside;
+  }
+  if (mode == kEdge || extent == 1) {
+    return index < 0 ? 0 : index >= extent ? extent - 1 : i64(index);
+  }
+  const i64 length = extent - (mode == kReflect),
+            rest = (index % length + length) % length;
+  return mode == kWrap || (index - rest) / length % 2 == 0 ? rest : extent - 1 - rest;
+}
 
 // The offset of each element of a region, in row-major order.
-List select(const Tensor& tensor, const Region& region, bool& fits) {
+List select(const Tensor& tensor, const Region& region) {
   List ranks{0};
   for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
     const i64 extent = tensor.shape[axis], origin = region.origin[axis],
-              size = region.size[axis];
-    const bool wraps = region.wraps[axis];
-    fits &= size >= 0 &&
-            (wraps || (origin >= -(region.step[axis] < 0) && origin <= extent));
+              size = region.size[axis], step = region.step[axis];
+    const Boundary mode = region.modes[axis];
     List indices, finer;
     for (i64 k = 0; k < size; ++k) {
-      __int128 index = __int128(origin) + k * region.step[axis];
-      index = wraps ? (index % extent + extent) % extent : index;
-      indices.push_back(index >= 0 && index < extent ? i64(index) : kOutside);
-      fits &= indices.back() != kOutside;
+      indices.push_back(index_on(__int128(origin) + k * step, extent, mode));
+    }
+    if (size <= 0) {
+      const bool fits = mode != kRaise || (origin >= -(step < 0) && origin <= extent);
+      indices = {mode == kClip ? kClipped : fits && size == 0 ? kUnmoved : kOutside};
     }
     for (i64 rank : ranks) {
       for (i64 index : indices) {
-        finer.push_back(rank == kOutside || index == kOutside ? kOutside
-                                                              : rank * extent + index);
+        finer.push_back(rank < 0 || index < 0 ? std::min(rank, index)
+                                              : rank * extent + index);
       }
     }
     ranks = std::move(finer);
   }
   for (i64& rank : ranks) {
-    rank = rank == kOutside ? kOutside : tensor.offsets[rank];
+    rank = rank < 0 ? rank : tensor.offsets[rank];
   }
   return ranks;
 }
@@ -58,19 +74,23 @@ Expected expect(const Case& c, const List& source, List target) {
   for (size_t turn = 0; turn < c.regions.size(); ++turn) {
     const size_t r = c.backward ? c.regions.size() - 1 - turn : turn;
     const auto& [src_region, dst_region] = c.regions[r];
+    const List own = select(c.src, src_region), to = select(c.dst, dst_region);
+    List from;
     bool fits = true;
-    const List from = select(c.src, src_region, fits),
-               to = select(c.dst, dst_region, fits);
-    if (!fits && !c.request.clip) {
+    for (size_t i = 0; i < to.size(); ++i) {
+      from.push_back(own[own.size() == to.size()
+                             ? i
+                             : broadcast_rank(i, src_region.size, dst_region.size)]);
+      fits &= std::min(from[i], to[i]) != kOutside;
+    }
+    if (!fits) {
       expected.first_fault = std::min<u64>(expected.first_fault, r);
       continue;
     }
     for (size_t k = 0; k < to.size(); ++k) {
       const size_t i = c.backward ? to.size() - 1 - k : k;
-      const i64 s = from[from.size() == to.size()
-                             ? i
-                             : broadcast_rank(i, src_region.size, dst_region.size)];
-      if (s == kOutside || to[i] == kOutside) {
+      const i64 s = from[i];
+      if (s < 0 || to[i] < 0) {
         continue;
       }
       const i64 d = to[i] + (c.request.read ? r * to.size() : 0);
