@@ -98,7 +98,7 @@ class Writer {
                  dst_base + reach_of(copy, &Pair::dst).high) >= limits.narrow_elements;
 
     std::optional<Nest> nest =
-        empty ? std::nullopt : shared_nest(copy, placer.box(), motion);
+        empty ? std::nullopt : kernel_nest(copy, placer.box(), motion);
     const bool moves = step.combine == kAssign && step.src.buffer >= 0;
     std::optional<StockCopy> stock;
     if (nest) {

@@ -36,6 +36,12 @@ std::optional<Nest> shared_nest(const Copy& copy, const Box& fixed,
 std::optional<Nest> shared_loops(const Copy& copy, const Box& fixed,
                                  const Motion& motion);
 
+// The shared nest, if a GPU kernel can make it serve the regions that bend too.
+inline std::optional<Nest> kernel_nest(const Copy& copy, const Box& fixed,
+                                       const Motion& motion) {
+  return copy.reshape && bends(copy) ? std::nullopt : shared_nest(copy, fixed, motion);
+}
+
 // That of a copy's first region, if it keeps anything.
 std::optional<Nest> lone_nest(const Copy& copy, Tables tables);
 

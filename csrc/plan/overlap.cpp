@@ -98,7 +98,12 @@ Room room_for(const Copy& copy, Survey* survey) {
   const auto outermost = std::ranges::find_if(copy.pairs, [](const Pair& pair) {
     return pair.src.present() && !pair.size.is(1);
   });
-  if (outermost != copy.pairs.end() && outermost->size.varies()) {
+  // A gather cannot see that a region is dropped along a broadcast, and would write to
+  // it.
+  const bool broadcasts = std::ranges::any_of(copy.pairs, [](const Pair& pair) {
+    return !pair.src.present() && !pair.size.is(1);
+  });
+  if (outermost != copy.pairs.end() && outermost->size.varies() && !broadcasts) {
     room.packed = outermost - copy.pairs.begin();
     room.starts = std::make_unique<i64[]>(copy.regions + 1);
   }

@@ -165,7 +165,7 @@ Placer::Grade Placer::cut(int p, i64 region, Grade so_far) {
     }
     return std::max(grade, so_far);
   }
-  box_.count[p] = std::min(cut.span.count, pair.room);
+  box_.count[p] = cut.span.count <= pair.room ? cut.span.count : 0;
   box_.src[p] = anchored(pair.src.anchor, cut.src.start, cut.span.first);
   box_.dst[p] = anchored(pair.dst.anchor, cut.dst.start, cut.span.first);
   auto follow = [&](Axis& axis, Edge edge, Track track) __attribute__((always_inline)) {
@@ -178,9 +178,9 @@ Placer::Grade Placer::cut(int p, i64 region, Grade so_far) {
     follow(own_->pairs[p].src, src, cut.src);
     follow(own_->pairs[p].dst, dst, cut.dst);
   }
-  return std::max(so_far, cut.is_dropped        ? Grade::kDropped
-                          : cut.span.count == 0 ? Grade::kEmpty
-                          : cut.span.count * pair.granule == size.bits
+  return std::max(so_far, cut.is_dropped       ? Grade::kDropped
+                          : box_.count[p] == 0 ? Grade::kEmpty
+                          : box_.count[p] * pair.granule == size.bits
                               ? Grade::kWhole
                               : Grade::kClipped);
 }

@@ -136,7 +136,8 @@ class Placer {
   // A region has the greatest grade of its pairs.
   enum class Grade { kWhole, kClipped, kEmpty, kOutside, kDropped, kInvalid };
   static Outcome outcome_of(Grade grade) {
-    return grade == Grade::kDropped ? kEmpty : std::min(Outcome(grade), kFaulty);
+    return grade == Grade::kDropped ? kEmpty
+                                    : Outcome(std::min(grade, Grade::kOutside));
   }
 
   // The origins at which a pair needs no cut.

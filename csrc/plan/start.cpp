@@ -34,12 +34,11 @@ bool covers(const Copy& copy, i64 total_bytes) {
 
 // A GPU meets the gaps only where it runs one nest of each region's full size.
 bool has_full_nest(const Copy& copy) {
-  return !(copy.reshape && bends(copy)) &&
-         std::ranges::all_of(copy.pairs,
+  return std::ranges::all_of(copy.pairs,
                              [](const Pair& pair) {
                                return pair.size.is(pair.bound() * pair.granule);
                              }) &&
-         shared_nest(copy, Placer(copy, {}).box(), motion_of(copy));
+         kernel_nest(copy, Placer(copy, {}).box(), motion_of(copy));
 }
 
 // Nothing unless the unbound copy writes a plain box whose margins are worth the steps.
