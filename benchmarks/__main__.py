@@ -12,13 +12,16 @@ import mlx.core as mx
 import mlx_tcopy as tc
 
 from .harness.measure import PEERS, Timing, measure, round_trip
-from .suites import batch, decode, single, soak, sweep, views
+from .suites import batch, decode, edges, indexing, lists, single, soak, sweep, views
 
 SUITES = {
     "single": single.cases,
     "permutations": single.large_permutations,
     "batch": batch.cases,
     "views": views.cases,
+    "edges": edges.cases,
+    "lists": lists.cases,
+    "indexing": indexing.cases,
 }
 
 
@@ -73,14 +76,14 @@ def main() -> None:
     else:
         cases = SUITES[options.suite]()
     print(
-        f"{'case':56}{'MB':>8}{'ms':>9}{'/memcpy':>8}"
+        f"{'case':68}{'MB':>8}{'ms':>9}{'/memcpy':>8}"
         + "".join(f"{p:>8}" for p in peers)
     )
     timings = []
     for case in cases:
         if re.search(options.only, case.name):
             timings.append(t := measure(case, peers))
-            row = f"{t.name:56}{t.bytes / 1e6:8.1f}{t.times['ours'] * 1e3:9.3f}{1 / t.over('memcpy'):8.2f}"
+            row = f"{t.name:68}{t.bytes / 1e6:8.1f}{t.times['ours'] * 1e3:9.3f}{1 / t.over('memcpy'):8.2f}"
             print(row + "".join(f"{t.over(p):8.2f}" for p in peers), flush=True)
     summarize(options.suite, timings, peers)
     for least in (256, 4096) if options.suite == "batch" else ():
@@ -89,7 +92,7 @@ def main() -> None:
             [t for t in timings if t.regions >= least],
             peers,
         )
-    if options.suite == "random":
+    if any(t.bytes < 1e6 for t in timings):
         summarize("from 1 MB up", [t for t in timings if t.bytes >= 1e6], peers)
     print()
     for t in sorted(timings, key=lambda t: t.over(*peers)) if peers else ():

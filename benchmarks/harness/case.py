@@ -1,8 +1,10 @@
 """A piece of work: our call, and the ways to do the same with any peer library."""
 
+import functools
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import weakref
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -42,6 +44,20 @@ class Array:
         )
 
 
+@dataclass
+class Items:
+    """A list of separate arrays."""
+
+    shapes: list[tuple[int, ...]]
+    dtype: str = "float32"
+    axes = view = None
+
+    def values(self, seed: int) -> list[np.ndarray]:
+        ends = np.cumsum([math.prod(shape) for shape in self.shapes])
+        parts = np.split(Array((ends[-1],), self.dtype).values(seed), ends[:-1])
+        return [part.reshape(s) for part, s in zip(parts, self.shapes, strict=True)]
+
+
 # idiom(library, dst, src, **tables) gives the result, and may overwrite dst. In a
 # backward case, dst is the cotangent and the result is the gradient of src.
 Idiom = Callable[..., object]
@@ -50,16 +66,42 @@ Idiom = Callable[..., object]
 @dataclass
 class Case:
     name: str
-    function: str
+    function: str | Callable  # one of ours by name, or a call(dst, src, **tables)
     dst: Array | None  # None in a read
-    src: Array | None  # None where src is dst
-    arguments: Callable[..., dict]  # from the tables to our keyword arguments
+    src: Array | Items | None  # None where src is dst
+    arguments: Callable[..., dict] | None  # from the tables to a named function's
     idioms: list[Idiom]
     bytes: float  # as many as a memcpy with the same traffic moves
     tables: dict[str, np.ndarray] = field(default_factory=dict)
     cotangent: Array | None = None  # set in a backward case
     regions: int = 1
     group: str = ""
+
+
+def differentiated(idiom: Idiom) -> Idiom:
+    """The gradient of a forward idiom that has no dst, as each library derives it."""
+    forwards: dict[object, Callable | None] = weakref.WeakKeyDictionary()
+
+    def gradient(lib, cotangent, src, **tables):
+        if lib not in forwards:
+            forward = functools.partial(idiom, weakref.proxy(lib), None, **tables)
+            forwards[lib] = None if forward(src) is None else forward
+        return forwards[lib] and lib.gradient(forwards[lib], src, cotangent)
+
+    return gradient
+
+
+def both_ways(
+    case: Case, result: tuple[int, ...], by_hand: list[Idiom], derived: list[Idiom]
+) -> Iterator[Case]:
+    """A case, and where it has one its gradient: by hand, and of some forward idioms."""
+    yield case
+    if "float" in case.src.dtype:
+        idioms = [*by_hand, *map(differentiated, derived)]
+        cotangent = Array(result, case.src.dtype)
+        yield replace(
+            case, name=f"{case.name}, backward", idioms=idioms, cotangent=cotangent
+        )
 
 
 def traffic(elements: int, source: str, target: str) -> float:

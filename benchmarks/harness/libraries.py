@@ -71,6 +71,25 @@ class NumPy:
         np.add.at(dst, rows, values)
         return dst
 
+    def empty(self, shape, dtype):
+        return np.empty(shape, numpy_type(dtype))
+
+    def concatenate(self, arrays, axis=0):
+        return np.concatenate(arrays, axis)
+
+    def take_along(self, x, places, axis):
+        return np.take_along_axis(x, places, axis)
+
+    def roll(self, x, shifts, axes):
+        return np.roll(x, shifts, axes)
+
+    def pad(self, x, widths, mode):
+        """None where the library has no such padding."""
+        return np.pad(x, widths, mode)
+
+    def gradient(self, forward, x, cotangent):
+        """The library's own backward pass, for an array or a list. None if it has none."""
+
 
 class Torch(NumPy):
     name = "torch"
@@ -78,7 +97,7 @@ class Torch(NumPy):
     def __init__(self, device="cpu"):
         import torch
 
-        self.torch, self.device = torch, device
+        self.torch, self.device, self.graphs = torch, device, {}
 
     def array(self, values):
         if values.dtype.name == "bfloat16":
@@ -165,6 +184,54 @@ class Torch(NumPy):
     def add_at(self, dst, rows, values):
         return dst.index_add_(0, rows, values)
 
+    def empty(self, shape, dtype):
+        return self.torch.empty(
+            shape, dtype=getattr(self.torch, dtype), device=self.device
+        )
+
+    def concatenate(self, arrays, axis=0):
+        return self.torch.cat(arrays, axis)
+
+    def take_along(self, x, places, axis):
+        return x.gather(axis, places)
+
+    def roll(self, x, shifts, axes):
+        return x.roll(shifts, axes)
+
+    def pad(self, x, widths, mode):
+        padded = [axis for axis, pair in enumerate(widths) if any(pair)]
+        is_last = padded[-1] == x.ndim - 1
+        if mode == "constant":
+            return self.torch.nn.functional.pad(x, sum(widths[::-1], ()))
+        if mode == "symmetric" or not (is_last or x.ndim == 4):
+            return None
+        name = {"wrap": "circular", "edge": "replicate"}.get(mode, mode)
+        amounts = sum((widths[axis] for axis in reversed(padded)), ())
+        if not is_last:  # channels last, which it keeps
+            return (
+                self.torch.nn.functional.pad(x.permute(0, 3, 1, 2), amounts, name)
+                .permute(0, 2, 3, 1)
+                .contiguous()
+            )
+        return (
+            self.torch.nn.functional.pad(x[None], amounts, name)[0]
+            if padded[0] == 0
+            else self.torch.nn.functional.pad(x, amounts, name)
+        )
+
+    def gradient(self, forward, x, cotangent):
+        is_list = isinstance(x, list)
+        if forward not in self.graphs:  # so that only the backward pass is timed
+            leaves = [
+                item.detach().requires_grad_() for item in (x if is_list else [x])
+            ]
+            self.graphs[forward] = forward(leaves if is_list else leaves[0]), leaves
+        result, leaves = self.graphs[forward]
+        gradients = self.torch.autograd.grad(
+            result, leaves, cotangent, retain_graph=True
+        )
+        return gradients if is_list else gradients[0].contiguous()
+
 
 class Mlx(NumPy):
     name = "mlx"
@@ -228,3 +295,22 @@ class Mlx(NumPy):
 
     def add_at(self, dst, rows, values):
         return dst.at[rows].add(values)
+
+    empty = zeros
+
+    def concatenate(self, arrays, axis=0):
+        return self.mx.concatenate(arrays, axis)
+
+    def take_along(self, x, places, axis):
+        return self.mx.take_along_axis(x, places, axis)
+
+    def roll(self, x, shifts, axes):
+        return self.mx.roll(x, shifts, axes)
+
+    def pad(self, x, widths, mode):
+        return None if mode == "wrap" else self.mx.pad(x, widths, mode)
+
+    def gradient(self, forward, x, cotangent):
+        if isinstance(x, list):
+            return self.mx.vjp(lambda *items: forward(items), x, [cotangent])[1]
+        return self.mx.vjp(forward, [x], [cotangent])[1][0]

@@ -1,5 +1,6 @@
 """Times one case with every library, and checks that all results agree."""
 
+import functools
 import statistics
 import time
 from collections.abc import Callable
@@ -10,7 +11,7 @@ import numpy as np
 
 import mlx_tcopy as tc
 
-from .case import Case
+from .case import Case, Items
 from .libraries import Mlx, NumPy, Torch
 
 PEERS = ("mlx", "numpy", "torch")
@@ -76,6 +77,8 @@ class Timing:
 
 
 def our_call(case: Case, tables: dict, **extra: object) -> Callable[..., mx.array]:
+    if callable(case.function):
+        return functools.partial(case.function, **tables)
     function = getattr(tc, case.function)
     arguments = case.arguments(**tables) | extra
     if "dtype" in arguments:
@@ -102,7 +105,10 @@ class Run:
     def __init__(self, case: Case, lib: NumPy, values: tuple):
         self.case, self.lib, self.values = case, lib, values
         self.tables = {name: lib.array(table) for name, table in case.tables.items()}
-        self.src = None if case.src is None else lib.array(values[1])
+        if isinstance(case.src, Items):
+            self.src = [lib.array(item) for item in values[1]]
+        else:
+            self.src = None if case.src is None else lib.array(values[1])
         if case.src is not None and case.src.axes:
             self.src = lib.permute(self.src, case.src.axes)
         self.dst = None
@@ -110,6 +116,8 @@ class Run:
     def first_result(self, call: Callable[[], object]) -> np.ndarray | None:
         self.dst = None if self.values[0] is None else self.lib.array(self.values[0])
         result = call()
+        if isinstance(result, list | tuple):
+            return np.concatenate([self.lib.numpy(x).ravel() for x in result])
         return None if result is None else self.lib.numpy(result)
 
     def keep(self, result: object) -> object:
@@ -125,10 +133,13 @@ class Run:
     def ours(self) -> Callable[[], object]:
         case, call = self.case, our_call(self.case, self.tables)
 
-        def backward() -> mx.array:
+        def backward() -> mx.array | list:
             if case.src is None:
                 return mx.vjp(lambda x: call(x, None), [self.dst], [self.dst])[1][0]
-            return mx.vjp(lambda x: call(self.dst, x), [self.src], [self.dst])[1][0]
+            return self.lib.gradient(forward, self.src, self.dst)
+
+        def forward(src: mx.array | list) -> mx.array:
+            return call(self.dst, src)
 
         if case.cotangent is not None:
             return lambda: self.keep(backward())

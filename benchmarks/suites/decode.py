@@ -58,6 +58,12 @@ def appends():
         assign,
     )
     compare(
+        "one-token append, tc.at",
+        cache,
+        lambda c, i: tc.at(c)[..., i : i + 1, :].set(k),
+        assign,
+    )
+    compare(
         "one-token append, array origin",
         cache,
         lambda c, i: tc.copy_slice(c, k, dst_origin={2: positions[i]}),
