@@ -144,9 +144,7 @@ def for_read(
     if bit_format or (type(scalar) is int and scalar == 0):
         return source, None
     if scalar is not None:
-        lazy = _fill(function, scalar, dtype or src.dtype, stream)  # checks its range
-        is_huge = isinstance(scalar, int) and scalar >= 2**63
-        return source, lazy if is_huge else mx.array(scalar, lazy.dtype)
+        return source, _fill(function, scalar, dtype or src.dtype, stream)
     if not isinstance(fill, mx.array):
         raise TypeError(
             f"[{function}] fill must be a scalar or a 0-d mx.array, not "

@@ -113,8 +113,10 @@ bool check_tables(Copy copy, Tables tables) {
       return false;  // it may drop the regions that have faults
     }
     pair.size = unknown(pair.size) ? Value{0} : pair.size;
-    pair.src = is_unknown(pair.src) ? Axis{} : pair.src;
-    pair.dst = is_unknown(pair.dst) ? Axis{} : pair.dst;
+    pair.src =
+        is_unknown(pair.src) || folds_any_origin(pair, pair.src) ? Axis{} : pair.src;
+    pair.dst =
+        is_unknown(pair.dst) || folds_any_origin(pair, pair.dst) ? Axis{} : pair.dst;
   }
   if (auto fault = cpu::first_fault(copy, tables)) {
     raise(describe(copy, *fault));

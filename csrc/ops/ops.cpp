@@ -31,6 +31,23 @@ Operation checked_plan(Request request, const Route& route, const Shapes& shapes
   return operation;
 }
 
+// The bits of a constant whose elements are all one that the host can read.
+std::optional<u64> constant_bits(const mx::array& array) {
+  const mx::array* value = &array;
+  while (value->status() == mx::array::Status::unscheduled &&
+         is_made_by(*value, {"Full", "Broadcast"})) {
+    value = &value->inputs()[0];
+  }
+  // An argument of grad may have lost its tracer flag, but grad still holds it.
+  if (value->size() != 1 || !is_readable(*value) ||
+      (is_tracing() && (value == &array || !value->is_donatable()))) {
+    return std::nullopt;
+  }
+  u64 bits = 0;
+  std::memcpy(&bits, value->data<char>(), value->itemsize());
+  return bits;
+}
+
 // compile merges equal subexpressions and equal scalars, which would give dst's buffer
 // to another array. It may yet capture a copy that is made outside it.
 mx::array kept_apart(const mx::array& array, mx::Stream stream) {
@@ -89,6 +106,9 @@ mx::array copy_regions(Call call, mx::array dst, std::optional<mx::array> src,
       check_traced_inplace(function, operands);
     }
     operands.arrays[kDst] = kept_apart(*operands.arrays[kDst], stream);
+  } else if (const mx::array& target = *operands.arrays[kDst];
+             is_made_by(target, {"Full"}) && (operation.fill = constant_bits(target))) {
+    operands.arrays[kDst].reset();  // so mx.zeros is never evaluated
   }
   return apply(std::move(operation), std::move(operands), stream);
 }
@@ -101,18 +121,16 @@ mx::array read_regions(Call call, std::optional<mx::array> src,
                                 type_of((src ? *src : call.items[0]).dtype()));
   Operands operands{
       {std::nullopt, std::move(src)}, std::move(call.tables), std::move(call.items)};
-  u64 bits = 0;
-  if (fill && type_of(fill->dtype()) == type && !fill->is_tracer() &&
-      is_readable(*fill)) {
-    std::memcpy(&bits, fill->data<char>(), size_of(type));
-  } else if (fill) {
+  const std::optional<u64> bits =
+      fill && type_of(fill->dtype()) == type ? constant_bits(*fill) : std::nullopt;
+  if (fill && !bits) {
     operands.arrays[kFill] = mx::astype(*fill, dtype_of(type), stream);
   }
   Shapes shapes = shapes_of(call.request.function, operands);
   shapes.arrays[kStage].type = type;
   Operation operation =
       checked_plan(std::move(call.request), {kSrc, kStage}, shapes, operands, stream);
-  operation.fill = bits;
+  operation.fill = bits.value_or(0);
   operation.fills_from_array = operands.arrays[kFill].has_value();
   return apply(std::move(operation), std::move(operands), stream);
 }

@@ -10,6 +10,7 @@
 
 #include "backends/evaluate.h"
 #include "ops/graph.h"
+#include "ops/item_slices.h"
 #include "ops/unpack.h"
 
 namespace tcopy {
@@ -139,6 +140,11 @@ class CopyRegions : public mx::UnaryPrimitive {
       ByRole given;
       given[to] = cotangent;
       if (is_read_item(arg)) {
+        if (of_items.empty()) {
+          of_items = item_slices(operation_for(primals),
+                                 std::span(primals).last(plan().shapes.tables.size()),
+                                 cotangent, stream());
+        }
         if (of_items.empty()) {
           of_items =
               unpack(derive(transposed(operation_for(primals)), primals, given),

@@ -210,9 +210,23 @@ TC_FN Track track_of(Edge edge, Span kept) {
   return track;
 }
 
+// Whether a side holds `size` > 0 neighbouring positions, as most do.
+TC_FN bool holds_run(Edge edge, i64 size) {
+  return edge.step == 0 ||
+         (edge.step == 1 && !edge.has_bad_step && size <= edge.extent &&
+          u64(edge.origin.bits) <= u64(edge.extent - size));
+}
+
 // The span is empty unless the verdict is kFits.
 TC_FN Cut cut_axis(Edge src, Edge dst, Number wanted, i64 granule) {
   Cut cut = {{0, 0}, {0, src.step}, {0, dst.step}, kFits, false};
+  if (granule == 1 && wanted.bits > 0 && holds_run(src, wanted.bits) &&
+      holds_run(dst, wanted.bits)) {
+    cut.span.count = wanted.bits;
+    cut.src.start = src.origin.bits;
+    cut.dst.start = dst.origin.bits;
+    return cut;
+  }
   bool negative = is_negative(wanted);
   Span kept = {0, negative ? 0 : wanted.bits < 0 ? i64(~u64(0) >> 1) : wanted.bits};
   if (src.boundary == kClip || dst.boundary == kClip) {

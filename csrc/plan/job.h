@@ -49,6 +49,11 @@ struct Step {
   ElementOp op() const { return {copy.src.type, copy.dst.type, combine}; }
 };
 
+// A smaller result is not worth a test or more steps to spare it a pass. Tests lower
+// it.
+inline constexpr i64 kLeastBytesToPlan = 32 << 10;
+inline i64 least_bytes_to_plan = kLeastBytesToPlan;
+
 // How the result begins.
 enum class Start {
   kKept,     // as the target's buffer, with its strides

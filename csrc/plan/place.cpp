@@ -234,16 +234,19 @@ void check_host_bounds(const Copy& copy) {
   }
 }
 
+bool folds_any_origin(const Pair& pair, const Axis& axis) {
+  return axis.boundary >= kWrap && axis.extent > 0 && !axis.extents.varies() &&
+         !axis.steps.varies() && pair.granule == 1 && !pair.size.varies() &&
+         u64(pair.size.number) <= kLongestFold;
+}
+
 bool can_fault(const Copy& copy) {
   const bool defers = may_be_excused(copy);
   return std::ranges::any_of(copy.pairs, [&](const Pair& pair) {
     auto can_fail = [&](const Axis& axis) {
-      const bool takes_any_origin =
-          axis.boundary == kClip ||
-          (axis.boundary >= kWrap && axis.extent > 0 && !axis.extents.varies() &&
-           !pair.size.varies() && u64(pair.size.number) <= kLongestFold);
       return axis.steps.varies() ||
-             (axis.step != 0 && axis.label != kAddedAxis && !takes_any_origin &&
+             (axis.step != 0 && axis.label != kAddedAxis && axis.boundary != kClip &&
+              !folds_any_origin(pair, axis) &&
               (defers || axis.origin.kind == Value::kTable || axis.is_uneven() ||
                pair.size.varies() || pair.size.number < 0));
     };

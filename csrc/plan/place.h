@@ -177,6 +177,9 @@ class Placer {
 // Raises for what is wrong whatever the tables hold.
 void check_host_bounds(const Copy& copy);
 
+// Whether a side of a pair is never at fault, and drops nothing.
+bool folds_any_origin(const Pair& pair, const Axis& axis);
+
 // Whether some values in the tables would be an error.
 bool can_fault(const Copy& copy);
 

@@ -135,7 +135,7 @@ Operation transposed(const Operation& operation) {
           .combine = operation.last_only ? kAssign : kAdd,
           .last_only = operation.combine == kAssign,
           .fill = 0,
-          .widens = true,  // a half type stops counting after a few hundred terms
+          .is_gradient = true,
           .checked = operation.checked};
 }
 

@@ -52,7 +52,8 @@ struct Operation {
   std::optional<u64> fill{};      // the same, in place of the target
   bool fills_from_array = false;  // the array of kFill, in place of `fill`
   bool inplace = false;
-  bool widens = false;   // sums in a half type are taken in float32
+  // Its sums in a half type are taken in float32, and its zeros may have either sign.
+  bool is_gradient = false;
   bool checked = false;  // the tables are constants, and were checked at the call
 
   Copy folded_copy() const;

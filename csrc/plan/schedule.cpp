@@ -108,8 +108,9 @@ Sum simplify_sum(const Task& task, Job& job, Step& step) {
                      ? step.order
                      : Order::kLastOnly;
   }
-  const bool may_assign = step.order != Order::kLastOnly && task.operation.fill == 0;
-  const bool may_widen = task.operation.widens &&
+  const bool may_assign = step.order != Order::kLastOnly &&
+                          task.operation.is_gradient && task.operation.fill == 0;
+  const bool may_widen = task.operation.is_gradient &&
                          (copy.dst.type == kFloat16 || copy.dst.type == kBfloat16);
   Sum sum;
   bool once = writes_once(copy);
@@ -121,6 +122,22 @@ Sum simplify_sum(const Task& task, Job& job, Step& step) {
   step.combine = once && may_assign ? kAssign : kAdd;
   sum.widens = may_widen && !once;
   return sum;
+}
+
+// The elements that large regions assign to a new array, if they may be all of it. The
+// check of their bounds has waited for the tables already.
+i64 count_written(const Task& task, Job& job, const Copy& copy) {
+  const Plan& plan = *task.operation.plan;
+  const i64 bytes = capped_product(plan.result().shape) * size_of(plan.result().type);
+  if (task.target || !task.survey || !plan.can_fault || is_stacked(copy, &Pair::dst) ||
+      !is_injective(copy) || bytes < least_bytes_to_plan * (1 + copy.regions / 128) ||
+      capped_product(region_bound(copy), copy.regions) <
+          bytes / size_of(copy.dst.type)) {
+    return -1;
+  }
+  const i64 written = task.survey->elements_if_apart(copy, &Pair::dst).value_or(-1);
+  job.tested("are the writes apart?", written >= 0);
+  return written;
 }
 
 // Why the result cannot be the target's buffer, or null.
@@ -208,7 +225,9 @@ Job schedule(const Task& task, Copy copy) {
   Job job{task.buffer_count};
   Step step{std::move(copy), {}, {}, operation.constant.value_or(0)};
   step.reports = true;
-  Sum sum = operation.combine == kAdd ? simplify_sum(task, job, step) : Sum();
+  Sum sum = operation.combine == kAdd
+                ? simplify_sum(task, job, step)
+                : Sum{.written = count_written(task, job, step.copy)};
   job.items = plan.items;
 
   const Shaped form = plan.result();

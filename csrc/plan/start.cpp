@@ -3,7 +3,8 @@
 //   1. The copy writes every element, so nothing is needed.
 //   2. Its regions tile the result, and it fills what each leaves out as it goes.
 //   3. It writes one large box, and only the margins are set: two slabs for each axis.
-//   4. All of the result is set first.
+//   4. It is the gradient of a padding. The middle is assigned, and the margins added.
+//   5. All of the result is set first.
 
 #include "plan/start.h"
 
@@ -74,6 +75,44 @@ std::optional<std::vector<Step>> margins(const Copy& unbound, const Box& box,
   return steps;
 }
 
+// Narrows a pair to the positions [begin, end) of its region.
+void narrow(Pair& pair, i64 begin, i64 end) {
+  pair.size = {end - begin};
+  pair.src.origin.number += begin * pair.src.step;
+  pair.dst.origin.number += begin * pair.dst.step;
+}
+
+// The steps of a sum onto zeros, if one part of its region covers all `elements` once.
+std::optional<std::vector<Step>> middle_then_margins(Step step, i64 elements) {
+  std::vector<Step> steps(1, step);
+  for (Pair& pair : step.copy.pairs) {
+    if (!pair.dst.folds()) {
+      continue;
+    }
+    const i64 origin = pair.dst.origin.number, size = pair.size.number,
+              extent = pair.dst.extent;
+    if (pair.dst.step != 1 || pair.src.varies() || pair.src.anchor != kAnchorArray ||
+        pair.granule != 1 || origin > 0 || origin + size < extent) {
+      return std::nullopt;
+    }
+    const Pair whole = pair;
+    for (auto [begin, end] :
+         {std::pair<i64, i64>{0, -origin}, {extent - origin, size}}) {
+      if (begin < end) {
+        narrow(pair = whole, begin, end);
+        steps.push_back(step);
+      }
+    }
+    narrow(pair = whole, -origin, extent - origin);
+    pair.dst.boundary = kRaise;
+  }
+  step.combine = kAssign;
+  steps[0] = step;
+  return writes_once(step.copy) && region_bound(step.copy) == elements
+             ? std::optional(steps)
+             : std::nullopt;
+}
+
 }  // namespace
 
 void start_result(const Task& task, Job& job, Step& step, Step whole, i64 written) {
@@ -91,16 +130,26 @@ void start_result(const Task& task, Job& job, Step& step, Step whole, i64 writte
     step.gap_value = whole.value;
     return;
   }
-  if (Placer placer(copy, {});
-      once && !varies(copy) && placer.fixed() < Placer::kEmpty) {
+  const bool is_known = copy.regions == 1 && job.tables.empty();
+  Placer placer(copy, {});
+  const Placer::Outcome outcome = is_known ? placer.place(0) : Placer::kEmpty;
+  if (once && outcome < Placer::kEmpty) {
     const i64 bytes = element_count(copy, placer.box()) * size;
     if (bytes == total) {
       return;
     }
-    if (auto steps = bytes > total / 2
+    if (auto steps = bytes > total / 2 && !varies(copy)
                          ? margins(task.operation.plan->copy, placer.box(), whole)
                          : std::nullopt) {
       job.steps.insert(job.steps.end(), steps->begin(), steps->end());
+      return;
+    }
+  }
+  if (!assigns && task.operation.is_gradient && is_value && outcome == Placer::kWhole &&
+      step.order == Order::kRegions && !copy.reshape && total >= least_bytes_to_plan) {
+    if (auto steps = middle_then_margins(step, region_bound(whole.copy))) {
+      step = steps->back();
+      job.steps.insert(job.steps.end(), steps->begin(), steps->end() - 1);
       return;
     }
   }

@@ -95,6 +95,7 @@ void bind_settings(nb::module_& m) {
   m.def("use_instruction_set", cpu::use_kernels);
   m.def("use_tiny_thresholds", [](bool tiny) {
     cpu::thresholds = tiny ? cpu::kTinyThresholds : cpu::Thresholds();
+    least_bytes_to_plan = tiny ? 0 : kLeastBytesToPlan;
     gpu::limits = tiny ? gpu::kTinyLimits : gpu::Limits();
   });
 }

@@ -293,3 +293,18 @@ def test_a_computed_step_of_zero():
 def test_an_empty_axis_has_nothing_to_repeat(mode):
     with pytest.raises(IndexError, match="An empty axis"):
         tc.read_slice(mx.zeros(0), shape=(1,), bounds=mode)
+
+
+def test_a_fill_keeps_its_gradient_after_an_inner_gradient():
+    def outer(fill):
+        inner = mx.grad(lambda x: x * fill)(mx.array(1.0))
+        read = tc.read_slice(mx.ones(1), shape=(3,), bounds="clip", fill=fill)
+        return inner + read.sum() + tc.at(mx.full((5,), fill))[0].set(0).sum()
+
+    assert mx.grad(outer)(mx.array(1.0)).item() == 1 + 2 + 4
+
+
+def test_a_sum_onto_zeros_has_no_negative_zero():
+    assert_same(
+        tc.at(mx.zeros(2))[:].add(mx.array([-0.0, 1])), np.array([0, 1], np.float32)
+    )

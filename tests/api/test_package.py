@@ -166,7 +166,7 @@ def test_the_wheel_requires_its_mlx_and_chooses_no_back_end(python, wheel, tmp_p
 @pytest.mark.parametrize("setting", ["1", "0"])
 def test_debugging_shows_steps_kernels_and_reuse(setting, device):
     code = """
-        held = mx.zeros((64, 64))
+        mx.eval(held := mx.zeros((64, 64)))
         x = tc.copy_slice(held, mx.ones((32, 32), mx.int8))
         x = tc.copy_slices(x, x, src_origin={0: [0, 8]}, src_shape={0: 40}, dst_origin={0: [9, 1]})
         tc.check(x)

@@ -22,6 +22,8 @@ class Side:
     order: list
 
     def array(self, values=None):
+        if self.layout == "full" and values is None:
+            return mx.full(self.storage.shape, to_mlx(np.asarray(self.storage.flat[0])))
         values = self.storage if values is None else values
         if self.layout == "permuted":
             held = to_mlx(values.transpose(self.order).copy())

@@ -414,6 +414,8 @@ class Generator:
         )
         dtype = self.random.choice(self.types)
         dst = self.side(dst_extents, dtype)
+        if dst.storage.size and self.chance(0.15):
+            dst.layout, dst.storage[...] = "full", self.random.choice([0, 3])
         source = self.random.choice(self.types) if self.chance(0.4) else dtype
         # On these axes each item is taken whole, by default.
         whole = [

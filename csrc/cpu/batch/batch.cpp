@@ -73,7 +73,7 @@ class Worker {
         share_(share),
         gate_(work),
         scanner_(work.copy, work.tables, motion.moving, size_of(mode.from),
-                 size_of(mode.to)),
+                 size_of(mode.to), plan.ring()),
         mover_(work, mode, plan, gate_.placer) {}
 
   std::optional<Fault> run() {
@@ -167,6 +167,12 @@ class Worker {
   Claim claim_on(i64 first, i64 count, i64* origins) const {
     const Axis& axis = work_.copy.pairs[share_.pair].dst;
     read_values(work_.tables, axis.origin, first, count, origins);
+    if (axis.folds()) {  // so a region outside the range may be folded into it
+      if (work_.copy.pairs[share_.pair].size.is(1)) {
+        fold_values(work_.tables, axis, count, origins);
+      }
+      return kSome;
+    }
     // Three samples spare most unsorted strips the loop.
     auto is_owned = [&](i64 origin) {
       return origin >= share_.low && origin < share_.high;
@@ -198,15 +204,22 @@ class Worker {
       return mover_.move(box, share_.threads);
     }
     const i64 count = box.count[p], src = box.src[p], dst = box.dst[p];
-    const i64 begin = std::max(dst, share_.low),
-              end = std::min(dst + count, share_.high);
-    if (begin < end) {
-      box.count[p] = end - begin;
-      box.src[p] += (begin - dst) * gate_.placer.copy().pairs[p].src.pace();
-      box.dst[p] = begin;
-      mover_.move(box, 1);
-      box.count[p] = count, box.src[p] = src, box.dst[p] = dst;
+    const Pair& pair = gate_.placer.copy().pairs[p];
+    for (i64 done = 0; done < count;) {
+      const Piece piece = pair.dst.piece_of(dst + done * pair.dst.pace(), count - done);
+      const Edge owned{
+          {piece.index - share_.low, false}, piece.pace, share_.high - share_.low};
+      const Span ours = inside(owned, piece.count);
+      if (ours.count > 0 &&
+          (piece.pace != 0 || u64(owned.origin.bits) < u64(owned.extent))) {
+        box.count[p] = ours.count;
+        box.src[p] = src + (done + ours.first) * pair.src.pace();
+        box.dst[p] = dst + (done + ours.first) * pair.dst.pace();
+        mover_.move(box, 1);
+      }
+      done += piece.count;
     }
+    box.count[p] = count, box.src[p] = src, box.dst[p] = dst;
   }
 
   const Work& work_;
@@ -274,7 +287,7 @@ std::optional<Fault> run_regions(const Work& work) {
   if (int owned = shares[0].pair; owned >= 0) {
     motion.resize(owned);
   }
-  const BatchPlan plan(work, mode, placer.box(), motion);
+  const BatchPlan plan(work, mode, placer.box(), motion, shares[0].pair);
 
   std::mutex mutex;
   std::optional<Fault> first;

@@ -130,7 +130,7 @@ Touched touch_regions(Bitmap& bitmap, const Copy& copy, Tables tables,
         touched.cells += count * stencil.length;
       }
     } else {
-      for (i64 i = 0; i < count; ++i) {
+      for (i64 i = 0; i < count && !(touched.met && stops); ++i) {
         if (scanner.irregular[i]) {
           if (placer.place(first + i) < Placer::kEmpty) {
             each_row(placer.copy(), side, axes, starts, placer.box().count, 0, touch);

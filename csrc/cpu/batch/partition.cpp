@@ -85,9 +85,8 @@ class Quantiles {
 
 bool can_own(const Copy& copy, const Pair& pair) {
   bool uncut = pair.size.is(1);
-  return pair.dst.step != 0 && !pair.dst.folds() &&
-         (uncut || !pair.dst.steps.varies()) && pair.dst.anchor == kAnchorArray &&
-         pair.granule == 1 && (uncut || (!copy.reshape && pair.dst.step == 1));
+  return pair.dst.step != 0 && pair.dst.anchor == kAnchorArray && pair.granule == 1 &&
+         (uncut || (!copy.reshape && pair.dst.step == 1));
 }
 
 }  // namespace
@@ -145,8 +144,10 @@ std::optional<Partition> partition(const Copy& copy, Tables tables,
     }
     for (size_t c = 0; c < candidates.size(); ++c) {
       const Box& box = placer.box();
-      samples[c].push_back(box.dst[candidates[c]] +
-                           i64(jitter * box.count[candidates[c]]));
+      const int p = candidates[c];
+      const Axis& axis = placer.copy().pairs[p].dst;
+      samples[c].push_back(
+          axis.index_of(box.dst[p] + i64(jitter * box.count[p]) * axis.pace()));
     }
   }
 

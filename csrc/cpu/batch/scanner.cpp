@@ -57,9 +57,17 @@ void read_values(Tables tables, Value value, i64 first, i64 count, i64* values) 
   locate(tables, value, {nullptr, 0, 0, ~u64(0), 1}, first, count, values, unused);
 }
 
+void fold_values(Tables tables, const Axis& axis, i64 count, i64* origins) {
+  const bool is_unsigned =
+      axis.origin.kind == Value::kTable && tables[axis.origin.number].type == kUint64;
+  for (i64 i = 0; i < count; ++i) {
+    origins[i] = folded(axis.boundary, axis.extent, {origins[i], is_unsigned});
+  }
+}
+
 Scanner::Scanner(const Copy& copy, Tables tables, const Inline<int, kMaxPairs>& moving,
-                 i64 src_scale, i64 dst_scale)
-    : tables_(tables) {
+                 i64 src_scale, i64 dst_scale, const Axis* ring)
+    : tables_(tables), ring_(ring) {
   for (int p : moving) {
     if (copy.pairs[p].size.varies()) {
       all_irregular_ |= ragged_ >= 0;
@@ -84,8 +92,10 @@ bool Scanner::add_pair(const Pair& pair, i64 regions, i64 src_scale, i64 dst_sca
       continue;
     }
     // A ragged region takes its size off the range of an empty one.
-    const auto [least, count] =
-        fitting_origins(axis->step, axis->extent, is_ragged ? 0 : size);
+    const auto [least, count] = fitting_origins(axis->step, axis->extent,
+                                                is_ragged       ? 0
+                                                : axis == ring_ ? 1
+                                                                : size);
     if ((is_ragged && axis->step != 1) || axis->is_uneven() || count == 0) {
       return false;
     }
@@ -111,7 +121,7 @@ bool Scanner::add_pair(const Pair& pair, i64 regions, i64 src_scale, i64 dst_sca
                           is_src ? src : dst,
                           {nullptr, 0, least, range, axis->stride * scale,
                            is_ragged ? sizes : nullptr},
-                          pair.size.is(1) && axis->folds()});
+                          axis == ring_ || (pair.size.is(1) && axis->folds())});
     }
   }
   return true;
@@ -138,22 +148,40 @@ bool Scanner::scan(i64 first, i64 count) {
     }
     i64 origins[kStrip];
     read_values(tables_, axis->origin, first, count, origins);
-    const bool is_unsigned = folds && tables_[axis->origin.number].type == kUint64;
+    if (folds) {
+      fold_values(tables_, *axis, count, origins);
+    }
     for (i64 i = 0; i < count; ++i) {
-      origins[i] = folds
-                       ? folded(axis->boundary, axis->extent, {origins[i], is_unsigned})
-                       : origins[i];
       if (u64(origins[i]) - column.least >
               column.range - (column.sizes ? sizes[i] : 0) ||
-          origins[i] % granule != 0) {
+          (granule > 1 && origins[i] % granule != 0)) {
         irregular[i] = 1;
         any = true;
       } else if (!irregular[i]) {
-        offsets[i] = u64(offsets[i]) + axis->offset_of(origins[i] / granule) * scale;
+        offsets[i] =
+            u64(offsets[i]) +
+            axis->offset_of(granule == 1 ? origins[i] : origins[i] / granule) * scale;
       }
+    }
+    if (axis == ring_) {
+      std::copy_n(origins, count, sizes);
     }
   }
   return any;
+}
+
+Ring ring_of(const Copy& copy) {
+  const auto pair = std::ranges::find_if(copy.pairs, &Pair::bends);
+  if (std::ranges::count_if(copy.pairs, &Pair::bends) != 1 || is_ragged(copy) ||
+      copy.reshape || pair->granule > 1 || (pair->src.bends() && pair->dst.bends())) {
+    return {};
+  }
+  const Axis& axis = pair->src.bends() ? pair->src : pair->dst;
+  const bool suits = (axis.fold() == kWrap || axis.fold() == kLastLap) &&
+                     axis.step == 1 && axis.origin.kind == Value::kTable &&
+                     pair->size.number <= axis.extent &&
+                     pair->size.number > axis.extent / 8;
+  return suits ? Ring{int(pair - copy.pairs.begin()), &axis} : Ring();
 }
 
 int scan_threads(const Copy& copy) {

@@ -16,11 +16,16 @@ inline constexpr i64 kStrip = 256;  // regions
 // A table's or a counter's values for the regions of a strip.
 void read_values(Tables tables, Value value, i64 first, i64 count, i64* values);
 
+// Turns the origins so read into indices of an axis that folds.
+void fold_values(Tables tables, const Axis& axis, i64 count, i64* origins);
+
 class Scanner {
  public:
-  // Offsets come out multiplied by `src_scale` and `dst_scale`.
+  // Offsets come out multiplied by `src_scale` and `dst_scale`. A region is ordinary at
+  // any origin on a `ring` (see ring_of()), and has in `sizes` the index that it starts
+  // at.
   Scanner(const Copy& copy, Tables tables, const Inline<int, kMaxPairs>& moving,
-          i64 src_scale, i64 dst_scale);
+          i64 src_scale, i64 dst_scale, const Axis* ring = nullptr);
 
   // Fills the arrays below for up to kStrip regions. Returns whether any is irregular.
   bool scan(i64 first, i64 count);
@@ -42,7 +47,7 @@ class Scanner {
     i64 scale;
     i64* offsets;
     Column column;
-    bool folds;  // a lone position, which is ordinary at any origin
+    bool folds;  // it is ordinary at any origin
   };
 
   // What constants and stacks add to the offset of region i: start + i * step.
@@ -54,6 +59,7 @@ class Scanner {
   bool add_pair(const Pair& pair, i64 regions, i64 src_scale, i64 dst_scale);
 
   Tables tables_;
+  const Axis* ring_;
   std::vector<Entry> entries_;
   Ramp src_ramp_;
   Ramp dst_ramp_;
@@ -62,6 +68,14 @@ class Scanner {
   u64 most_size_ = kMaxInt;
   bool all_irregular_ = false;
 };
+
+// A wrapping axis whose end most regions cross once, if nothing else bends or is
+// ragged.
+struct Ring {
+  int pair = -1;
+  const Axis* axis = nullptr;
+};
+Ring ring_of(const Copy& copy);
 
 // The threads worth waking to look at every region once.
 int scan_threads(const Copy& copy);

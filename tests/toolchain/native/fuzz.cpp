@@ -179,6 +179,7 @@ int run(i64 count, i64 seed, int streams) {
   for (i64 round = 0; round < rounds; ++round) {
     cpu::use_kernels(tables[round / 4]->name);
     cpu::thresholds = round % 4 == 0 ? cpu::Thresholds() : cpu::kTinyThresholds;
+    least_bytes_to_plan = round % 4 == 0 ? kLeastBytesToPlan : 0;
     cpu::set_thread_count(std::array{1, 2, 3, 7}[(round + round / 4) % 4]);
     if (round % 4 == 0 && !halves_convert()) {
       std::printf("%s: half conversions differ\n", cpu::kernels().name);
