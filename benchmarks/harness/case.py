@@ -86,7 +86,8 @@ def differentiated(idiom: Idiom) -> Idiom:
         if lib not in forwards:
             forward = functools.partial(idiom, weakref.proxy(lib), None, **tables)
             forwards[lib] = None if forward(src) is None else forward
-        return forwards[lib] and lib.gradient(forwards[lib], src, cotangent)
+        result = forwards[lib] and lib.gradient(forwards[lib], src, cotangent)
+        return result if result is None or isinstance(src, list) else lib.fresh(result)
 
     return gradient
 

@@ -230,7 +230,7 @@ class Torch(NumPy):
         gradients = self.torch.autograd.grad(
             result, leaves, cotangent, retain_graph=True
         )
-        return gradients if is_list else gradients[0].contiguous()
+        return gradients if is_list else gradients[0]
 
 
 class Mlx(NumPy):

@@ -338,7 +338,7 @@ def flipped_crops(random, x, side, margin, channels_last):
         tables,
         regions=n,
     )
-    return both_ways(case, result, [loop_back] * (n <= 256), [gather])
+    return both_ways(case, result, [loop_back] * loops, [gather])
 
 
 def block_halos(side, block, halo=1):

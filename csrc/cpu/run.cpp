@@ -78,7 +78,7 @@ std::optional<Error> Runner::run(std::span<char* const> buffers, bool from_mallo
     const std::optional<Fault> fault = step.order == Order::kSliding ? run_sliding(work)
                                        : step.order == Order::kLastOnly
                                            ? run_last_only(work, *taken_)
-                                           : run_regions(work);
+                                           : run_regions(work, step.is_apart);
     if (fault && step.reports) {
       error = describe(step.copy, *fault);
     }

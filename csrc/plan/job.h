@@ -41,7 +41,8 @@ struct Step {
   u64 value = 0;
   Combine combine = kAssign;
   Order order = Order::kRegions;
-  bool reports = false;  // its faults go to the caller
+  bool reports = false;   // its faults go to the caller
+  bool is_apart = false;  // a survey has shown that no two regions write one place
   // The regions tile the destination, and what one leaves out gets this one element.
   std::optional<Memory> gaps{};
   u64 gap_value = 0;

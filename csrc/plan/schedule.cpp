@@ -228,6 +228,7 @@ Job schedule(const Task& task, Copy copy) {
   Sum sum = operation.combine == kAdd
                 ? simplify_sum(task, job, step)
                 : Sum{.written = count_written(task, job, step.copy)};
+  step.is_apart = sum.written >= 0;
   job.items = plan.items;
 
   const Shaped form = plan.result();

@@ -231,7 +231,7 @@ class Worker {
 };
 
 std::vector<Share> share_out(const Work& work, const Workload& workload,
-                             const Mode& mode, int threads) {
+                             const Mode& mode, int threads, bool is_apart) {
   const Copy& copy = work.copy;
   const i64 n = copy.regions;
   const double region_bytes = mode.bytes() / n;
@@ -239,9 +239,14 @@ std::vector<Share> share_out(const Work& work, const Workload& workload,
     return {{0, n}};
   }
   std::vector<Share> shares;
-  // Ragged parts even out only where each holds many regions.
-  if (is_stacked(copy, &Pair::dst) && n >= (is_ragged(copy) ? 1024 : 4) * threads) {
-    for (i64 part = 0, parts = std::min<i64>(n, 8 * threads); part < parts; ++part) {
+  // Ragged parts even out only where each holds many regions, or none is large.
+  const bool are_small = 4.0 * threads * region_bound(copy) <= workload.elements;
+  if ((is_apart || is_stacked(copy, &Pair::dst)) &&
+      n >= (is_ragged(copy) && !are_small ? 1024 : 4) * threads) {
+    // Each part builds its own pipelines for regions that bend.
+    const i64 each =
+        bends(copy) ? std::clamp<double>(mode.bytes() / threads / (1 << 20), 1, 8) : 8;
+    for (i64 part = 0, parts = std::min<i64>(n, each * threads); part < parts; ++part) {
       shares.push_back({n * part / parts, n * (part + 1) / parts});
     }
     return shares;
@@ -261,7 +266,7 @@ std::vector<Share> share_out(const Work& work, const Workload& workload,
 
 }  // namespace
 
-std::optional<Fault> run_regions(const Work& work) {
+std::optional<Fault> run_regions(const Work& work, bool is_apart) {
   const Copy& copy = work.copy;
   Gate gate(work);
   Placer& placer = gate.placer;
@@ -282,7 +287,7 @@ std::optional<Fault> run_regions(const Work& work) {
   const Mode mode = work.mode(workload.elements);
   const int threads =
       threads_for(cost_bytes(copy, mode) + kRegionCostBytes * copy.regions);
-  const std::vector<Share> shares = share_out(work, workload, mode, threads);
+  const std::vector<Share> shares = share_out(work, workload, mode, threads, is_apart);
   Motion motion = motion_of(copy);
   if (int owned = shares[0].pair; owned >= 0) {
     motion.resize(owned);

@@ -5,7 +5,7 @@
 
 namespace tcopy::cpu {
 
-// Skips faulty regions, and returns the first.
-std::optional<Fault> run_regions(const Work& work);
+// Skips faulty regions, and returns the first. `is_apart` is as in Step.
+std::optional<Fault> run_regions(const Work& work, bool is_apart = false);
 
 }  // namespace tcopy::cpu
