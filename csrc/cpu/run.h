@@ -16,6 +16,9 @@ class Runner {
   // that a new result is ordinary memory, which no GPU maps.
   std::optional<Error> run(std::span<char* const> buffers, bool from_malloc);
 
+  // Once it has run.
+  Job& job() { return job_; }
+
  private:
   Job job_;
   std::optional<Bitmap> taken_;  // for an Order::kLastOnly

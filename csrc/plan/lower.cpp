@@ -90,9 +90,12 @@ struct Walk {
 
 // A moving pair is lowered for a region that lies inside its axes.
 Walk walk_of(const Axis& axis, i64 start, bool is_moving) {
-  Walk walk{
-      0,          start, axis.pace(), axis.stride, is_moving ? kRaise : axis.fold(),
-      axis.extent};
+  Walk walk;  // braces would clear all the room for fragments
+  walk.index = start;
+  walk.step = axis.pace();
+  walk.stride = axis.stride;
+  walk.fold = is_moving ? kRaise : axis.fold();
+  walk.extent = axis.extent;
   if (is_moving && axis.folds()) {
     walk.step = std::clamp(walk.step, -axis.extent, axis.extent);
   }

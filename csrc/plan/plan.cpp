@@ -50,8 +50,9 @@ Shaped Plan::result() const {
 }
 
 Copy Operation::folded_copy() const {
-  Copy copy = plan->copy;
-  place(copy, *this, plan->route.from, plan->route.to);
+  Copy copy;
+  copy.pairs.swap(spare_pairs);
+  place(copy = plan->copy, *this, plan->route.from, plan->route.to);
   return copy;
 }
 
@@ -74,8 +75,13 @@ Operation plan_call(Request request, const Route& route, const Shapes& shapes) {
         plan->route == route && plan->shapes.items == shapes.items &&
         plan->shapes.arrays[kFill] == shapes.arrays[kFill]) {
       operation.plan = plan;
-      if (thread_local Copy spare; !operation.origins.empty()) {
-        check_host_bounds(place(spare = plan->copy, operation, route.from, route.to));
+      if (!operation.origins.empty()) {
+        thread_local Copy placed;  // all of whose host origins are set each time
+        thread_local std::shared_ptr<const Plan> placed_plan;
+        if (placed_plan != plan) {
+          placed = (placed_plan = plan)->copy;
+        }
+        check_host_bounds(place(placed, operation, route.from, route.to));
       }
       return operation;
     }

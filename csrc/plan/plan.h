@@ -62,6 +62,10 @@ struct Operation {
   bool operator==(const Operation&) const = default;
 };
 
+// Memory for this thread's next Operation::copy(). Pairs pass malloc's quick sizes,
+// which would cost a one-token append a twentieth of its time.
+inline thread_local std::vector<Pair> spare_pairs;
+
 // These raise for all that the shapes and the host values show to be wrong. A stage
 // that is written gets its shape from the plan.
 Operation plan_call(Request request, const Route& route, const Shapes& shapes);

@@ -7,6 +7,7 @@
 #include "cpu/kernels/isa.h"
 #include "cpu/run.h"
 #include "cpu/system/pages.h"
+#include "plan/plan.h"
 
 namespace tcopy {
 namespace {
@@ -39,7 +40,7 @@ struct Scheduled {
       ticket.post(std::move(*error));
     }
     ticket.close();
-
+    has_run.store(true, std::memory_order_release);
   } catch (const std::exception& error) {
     const std::string message = text("[mlx_tcopy] A copy failed: ", error.what());
     ticket.post({message, Error::kFailure});
@@ -50,6 +51,7 @@ struct Scheduled {
   cpu::Runner runner;
   mx::SmallVector<char*> buffers;
   Ticket ticket;
+  std::atomic<bool> has_run = false;
 };
 
 void run(Job job, Buffers& buffers, mx::Stream stream,
@@ -59,21 +61,29 @@ void run(Job job, Buffers& buffers, mx::Stream stream,
   const size_t first_temporary = job.first_temporary;
   const bool is_kept = job.start == Start::kKept;
   auto scheduled = std::make_shared<Scheduled>(std::move(job));
-  auto& encoder = mx::cpu::get_command_encoder(stream);
+  // Finding the encoder throws for another thread's stream, and takes two system calls.
+  if (thread_local int known = -1; known != stream.index) {
+    mx::cpu::get_command_encoder(stream);
+    known = stream.index;
+  }
   for (size_t i = 0; i < buffers.size(); ++i) {
     const bool is_new = i >= first_temporary || (i == kResultBuffer && !is_kept);
     char* const first = buffers[i].data<char>();
     scheduled->buffers.push_back(is_new ? first : first - buffers[i].offset());
     if (i >= first_temporary) {
-      encoder.add_temporary(buffers[i]);
+      mx::cpu::get_command_encoder(stream).add_temporary(buffers[i]);
     }
   }
-  encoder.dispatch([scheduled] { scheduled->run(); });
+  mx::scheduler::enqueue(stream, [scheduled] { scheduled->run(); });
   // Jobs are freed here, long after they ran. If the stream's thread freed them, the
   // two would share malloc's lock and cache lines.
   thread_local std::shared_ptr<Scheduled> recent[32];
   thread_local size_t count = 0;
-  recent[count++ % std::size(recent)] = std::move(scheduled);
+  std::swap(recent[count++ % std::size(recent)], scheduled);
+  if (scheduled && scheduled->has_run.load(std::memory_order_acquire) &&
+      !scheduled->runner.job().steps.empty()) {
+    spare_pairs.swap(scheduled->runner.job().steps.back().copy.pairs);
+  }
 }
 
 }  // namespace
