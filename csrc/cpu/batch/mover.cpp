@@ -3,12 +3,15 @@
 namespace tcopy::cpu {
 namespace {
 
+constexpr i64 kRowsAtOnce = 16;
+
 // Whether regions lie side by side within each turn of their outermost loop, and hold
 // less than a cache line there. They are single positions on the axes that move, so two
 // can meet only in the same turn.
 bool are_columns(const Copy& copy, const Motion& motion, const Nest& nest,
                  const Mode& mode) {
-  if (nest.loops.empty() || copy.regions < 16 || copy.reshape || !is_injective(copy)) {
+  if (nest.loops.empty() || nest.loops[0].extent <= kRowsAtOnce || copy.regions < 16 ||
+      copy.reshape || !is_injective(copy)) {
     return false;
   }
   const Loop& rows = nest.loops[0];
@@ -39,7 +42,8 @@ BatchPlan::BatchPlan(const Work& work, const Mode& mode, const Box& fixed,
     }
     if (are_columns(work.copy, motion, *nest, mode)) {
       rows_ = nest->loops[0];
-      nest->loops.erase(0);
+      nest->loops[0].extent = kRowsAtOnce;
+      nest->loops[0].variable = full_counts_.size();
       row_pipeline_.emplace(nest->loops, mode);
     }
   }
@@ -58,10 +62,13 @@ void BatchPlan::move(const Scanner& scanner, i64 count) const {
     bases.lengths = scanner.sizes;
     pipeline_->run_ragged(bases, full_counts_, scanner.ragged());
   } else if (row_pipeline_) {
-    for (i64 row = 0; row < rows_.extent; ++row) {
+    Dims counts = full_counts_;
+    counts.push_back(0);
+    for (i64 row = 0; row < rows_.extent; row += kRowsAtOnce) {
+      counts.back() = std::min(kRowsAtOnce, rows_.extent - row);
       bases.src = src_ + row * rows_.src_stride * size_of(work_.copy.src.type);
       bases.dst = dst_ + row * rows_.dst_stride * size_of(work_.copy.dst.type);
-      row_pipeline_->run(bases, full_counts_.begin());
+      row_pipeline_->run(bases, counts.begin());
     }
   } else {
     pipeline_->run(bases, full_counts_.begin());

@@ -31,7 +31,7 @@ class BatchPlan {
   char* dst_ = nullptr;
   Dims full_counts_;
   std::optional<Pipeline> pipeline_;
-  // Where regions are columns, a strip of them goes a row at a time.
+  // Where regions are columns, a strip of them goes a few rows at a time.
   Loop rows_{};
   std::optional<Pipeline> row_pipeline_;
 };
