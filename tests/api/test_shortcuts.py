@@ -120,3 +120,65 @@ def test_origins_that_turn_bad_after_they_were_checked():
     with pytest.raises(IndexError, match="Region 0"):
         tc.check(result)
     assert result.tolist() == [0] * 256 + [1] * 768
+
+
+@pytest.mark.parametrize("rows", [16, 17, 32, 49])
+@pytest.mark.parametrize("width", [1, 3])
+def test_columns_that_are_taken_a_few_rows_at_a_time(rows, width):
+    x = np.arange(rows * 30 * width, dtype=np.int32).reshape(rows, 30, width)
+    index = np.s_[:, np.random.default_rng(rows).integers(0, 30, 300)]
+    ours, values = tc.at(mx.array(x))[index], x[index].copy()
+    assert_same(ours.get(dtype=mx.float32), values.astype(np.float32))
+    np.add.at(x, index, values)
+    assert_same(ours.add(mx.array(values)), x)
+
+
+def test_tall_regions_that_meet_in_different_rows_keep_their_turns():
+    if on_gpu():
+        pytest.skip("a GPU takes overlapping regions in any order")
+    values = np.arange(20 * 80, dtype=np.int32).reshape(20, 80)
+    starts, expected = np.arange(20) % 5, np.zeros(84, np.int32)
+    for start, row in zip(starts, values, strict=True):
+        expected[start : start + 80 : 2] = row[::2]
+    source = mx.array(values.T.copy()).T
+    result = tc.copy_slices(
+        mx.zeros(84, mx.int32), source, src_step=2, dst_origin={0: starts}, dst_step=2
+    )
+    assert_same(result, expected)
+
+
+@pytest.mark.parametrize("size", [2, 7, 8])
+def test_each_start_on_a_ring(size):
+    starts = np.arange(-9, 18)
+    rows = np.arange(len(starts))
+    x = np.arange(len(rows) * 8, dtype=np.int32).reshape(-1, 8)
+    index = (rows[:, None], (starts[:, None] + np.arange(size)) % 8)
+    ours = tc.at(mx.array(x))[rows, tc.span(starts, size)]
+    assert_same(ours.get(bounds={1: "wrap"}), x[index])
+    x[index] = values = -x[:, :size]
+    assert_same(ours.set(mx.array(values), bounds={1: "wrap"}), x)
+
+
+@pytest.mark.parametrize("accumulate", [False, True])
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(
+    "starts",
+    [[0, 3], [0, 2], [1, 5], [-1, 3]],
+    ids=["apart", "overlap", "cut", "cut first"],
+)
+def test_gradients_of_items_that_are_nearly_slices(accumulate, step, starts):
+    def paste(*items):
+        return tc.copy_slices(
+            mx.zeros(7),
+            items,
+            dst_origin={0: starts},
+            src_step=(step,),
+            bounds="clip",
+            accumulate=accumulate,
+        )
+
+    _, gradients = mx.vjp(paste, [mx.ones(3), mx.ones(3)], [mx.arange(1.0, 8)])
+    left = np.pad(np.arange(1.0, 8), 1)
+    for start, gradient in zip(starts[::-1], gradients[::-1], strict=True):
+        assert gradient.tolist() == left[start + 1 : start + 4][::step].tolist()
+        left[start + 1 : start + 4] *= accumulate
