@@ -88,6 +88,11 @@ TC_FN Span inside(Edge edge, i64 size) {
   return span;
 }
 
+TC_FN Span unclipped(Edge edge, i64 size) {
+  edge.step = edge.boundary == kClip ? edge.step : 0;
+  return inside(edge, size);
+}
+
 // The origins at which a whole region fits. An empty one does from 0 to the end of the
 // axis, and going backwards at -1 too.
 TC_FN Span fitting_origins(i64 step, i64 extent, i64 size) {
@@ -230,8 +235,8 @@ TC_FN Cut cut_axis(Edge src, Edge dst, Number wanted, i64 granule) {
   bool negative = is_negative(wanted);
   Span kept = {0, negative ? 0 : wanted.bits < 0 ? i64(~u64(0) >> 1) : wanted.bits};
   if (src.boundary == kClip || dst.boundary == kClip) {
-    Span a = src.boundary == kClip ? inside(src, kept.count) : kept;
-    Span b = dst.boundary == kClip ? inside(dst, kept.count) : kept;
+    Span a = unclipped(src, kept.count);
+    Span b = unclipped(dst, kept.count);
     i64 a_end = a.first + a.count;
     i64 b_end = b.first + b.count;
     kept.first = a.first > b.first ? a.first : b.first;

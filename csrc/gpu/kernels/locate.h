@@ -28,7 +28,10 @@ TC_FN Edge edge_at(TC_CONSTANT const GpuEdge* side, i64 region,
   Number step = value_at(&side->step, TC_AT);
   Edge edge = {value_at(&side->origin, TC_AT), step.bits,
                value_at(&side->extent, TC_AT).bits, Boundary(side->boundary), false};
-  return side->step.table < 0 ? edge : stepped(edge, step);
+  if (side->step.table >= 0) {
+    edge = stepped(edge, step);
+  }
+  return edge;
 }
 
 // Returns what a side adds to its region's offset.

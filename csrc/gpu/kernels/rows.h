@@ -221,7 +221,10 @@ TC_KERNEL(copy_rows)(TC_PARAMS(NestParams) p TC_BUFFER(0),
         p.regions.fills_gaps ? lanes_before(shift + length, start, chunk) : c.live_to;
     TC_DEVICE const u8* source = TC_SOURCE(p.regions, item.region);
     do {
-      Chunk part = TC_BENDS ? first_part(c, inner, k, &item, records) : c;
+      Chunk part = c;
+      if (TC_BENDS) {
+        part = first_part(c, inner, k, &item, records);
+      }
       if (TC_ACCESS == kAccessReduced) {
         sum_chunk(&p, part, item.region, source, dst, owners);
       } else {

@@ -16,8 +16,10 @@ typedef long long i64;
 #define TC_BARRIER __syncthreads()
 #define TC_UNROLL _Pragma("unroll")
 
-#define TC_KERNEL(name) extern "C" __global__ void __launch_bounds__(kGroupThreads) name
-#define TC_KERNEL_WITH_BARRIERS TC_KERNEL
+// A bound on the threads alone makes ptxas spill registers to fit one more group.
+#define TC_KERNEL(name) extern "C" __global__ void name
+#define TC_KERNEL_WITH_BARRIERS(name) \
+  extern "C" __global__ void __launch_bounds__(kGroupThreads, 4) name
 #define TC_PARAMS(type) const __grid_constant__ type
 #define TC_BUFFER(index)
 #define TC_POSITION
