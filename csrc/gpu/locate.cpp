@@ -20,6 +20,7 @@ class Round {
                                        edge_of(pair.src, part, part.src),
                                        edge_of(pair.dst, part, part.dst),
                                        pair.granule,
+                                       pair.room,
                                        part.unit,
                                        part.pad,
                                        part.chunk,

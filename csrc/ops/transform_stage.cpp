@@ -54,6 +54,16 @@ StagingChoice choose(const Plan& plan, const Copy& copy, std::vector<mx::array>&
     mx::eval(tables);
     choice = from_known();
   }
+  for (const Pair& pair : copy.pairs) {
+    if (choice.elements > 0 && pair.src.label >= 0 && pair.size.varies() &&
+        pair.bound() == kLongestFold &&
+        choice.staging.axes[pair.src.label].most == kMaxInt) {
+      refuse(copy.function, "transform needs a limit on the size on src axis ",
+             pair.src.label,
+             ", but that size is traced and both sides fold. Apply the function to src "
+             "before the copy.");
+    }
+  }
   return choice;
 }
 

@@ -96,8 +96,8 @@ struct Pair {
   Axis src{};
   Axis dst{};
   i64 granule = 1;  // origins and sizes are multiples of it; addresses count granules
-  // The room that a stage has for what is kept. A region that needs more is skipped, so
-  // it holds even if a table is overwritten after the stage was measured.
+  // The room that a stage has for what is kept. A region is cut to it, so it holds even
+  // if a table is overwritten after the stage was measured.
   i64 room = kMaxInt;
 
   bool varies() const { return size.varies() || src.varies() || dst.varies(); }

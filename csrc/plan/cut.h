@@ -222,12 +222,12 @@ TC_FN bool holds_run(Edge edge, i64 size) {
           u64(edge.origin.bits) <= u64(edge.extent - size));
 }
 
-// The span is empty unless the verdict is kFits.
-TC_FN Cut cut_axis(Edge src, Edge dst, Number wanted, i64 granule) {
+// The span is empty unless the verdict is kFits, and ends after `room` granules.
+TC_FN Cut cut_axis(Edge src, Edge dst, Number wanted, i64 granule, i64 room) {
   Cut cut = {{0, 0}, {0, src.step}, {0, dst.step}, kFits, false};
   if (granule == 1 && wanted.bits > 0 && holds_run(src, wanted.bits) &&
       holds_run(dst, wanted.bits)) {
-    cut.span.count = wanted.bits;
+    cut.span.count = wanted.bits < room ? wanted.bits : room;
     cut.src.start = src.origin.bits;
     cut.dst.start = dst.origin.bits;
     return cut;
@@ -261,6 +261,9 @@ TC_FN Cut cut_axis(Edge src, Edge dst, Number wanted, i64 granule) {
     cut.verdict = kSrcOutside;
   } else if (negative || is_endless || !takes(dst, kept, moved.count)) {
     cut.verdict = dst.step != 0 ? kDstOutside : kSrcOutside;
+  }
+  if (moved.count > room && moved.count / granule > room) {
+    moved.count = room * granule;
   }
   if (cut.verdict != kFits || moved.count == 0) {
     return cut;

@@ -164,7 +164,7 @@ class Pairing {
     resolved_.result = stage.shape;
     check_result(request_.function, stage.shape);
     Layout layout = lay_out(request_.function, view, stage, request_.levels);
-    layout.side.name = "pad_to";
+    layout.side.name = "result (pad_to)";
     for (size_t j = 0; j < result.size(); ++j) {
       layout.axes[j].extent = result[j].length;  // packed storage may hold more
     }
@@ -173,8 +173,7 @@ class Pairing {
 
   // Pairs axis j of the other side, unless it cannot broadcast.
   bool join(const ResultAxis& own, int first, Axis axis, int j, Side& side) {
-    const bool is_own =
-        j >= 0 && (axis.extent == own.length || (own.length < 0 && axis.extent != 1));
+    const bool is_own = j >= 0 && (axis.extent == own.length || own.length < 0);
     if (!is_own && axis.extent != 1) {
       return false;
     }

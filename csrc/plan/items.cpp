@@ -55,6 +55,7 @@ void bind_items(Copy& copy, Axis Pair::* side, const Items& items,
   std::vector<i64> strides;
   strides.reserve(items.count * rank);
   i64 reach = 0;
+  bool has_elements = false;
   const Value offsets = table.add(
       [&](i64 item) {
         const ItemPlace place = place_of(item);
@@ -65,6 +66,7 @@ void bind_items(Copy& copy, Axis Pair::* side, const Items& items,
           last += std::max<i64>(extent - 1, 0) * std::max<i64>(place.strides[d], 0);
         }
         reach = std::max(reach, last + 1);
+        has_elements |= !std::ranges::count(items.shape(item), 0);
         return place.offset;
       },
       true);
@@ -90,7 +92,9 @@ void bind_items(Copy& copy, Axis Pair::* side, const Items& items,
       axis.strides = column.varies() ? column : Value();
     }
   }
-  copy.pairs.emplace_back().*side = {
+  // A list with no elements has no buffer to bind.
+  copy.pairs.emplace_back().size = {has_elements};
+  copy.pairs.back().*side = {
       .origin = offsets, .step = 1, .extent = reach, .stride = 1, .label = kItemAxis};
 }
 

@@ -157,7 +157,7 @@ Placer::Grade Placer::cut(int p, i64 region, Grade so_far) {
   };
   const Edge src = edge(pair.src), dst = edge(pair.dst);
   const Number size = read(pair.size);
-  const Cut cut = cut_axis(src, dst, size, pair.granule);
+  const Cut cut = cut_axis(src, dst, size, pair.granule, pair.room);
   if (cut.verdict != kFits) {
     const Grade grade = cut.verdict <= kDstOutside ? Grade::kOutside : Grade::kInvalid;
     if (grade > so_far) {
@@ -165,7 +165,7 @@ Placer::Grade Placer::cut(int p, i64 region, Grade so_far) {
     }
     return std::max(grade, so_far);
   }
-  box_.count[p] = cut.span.count <= pair.room ? cut.span.count : 0;
+  box_.count[p] = cut.span.count;
   box_.src[p] = anchored(pair.src.anchor, cut.src.start, cut.span.first);
   box_.dst[p] = anchored(pair.dst.anchor, cut.dst.start, cut.span.first);
   auto follow = [&](Axis& axis, Edge edge, Track track) __attribute__((always_inline)) {
@@ -202,7 +202,7 @@ void check_host_bounds(const Copy& copy) {
     };
     const Edge src = best(pair.src), dst = best(pair.dst);
     const Number size{pair.size.varies() ? 0 : pair.size.number, false};
-    const Cut cut = cut_axis(src, dst, size, pair.granule);
+    const Cut cut = cut_axis(src, dst, size, pair.granule, pair.room);
     if (cut.verdict > kDstOutside) {
       raise(describe(copy, fault_of(0, p, cut.verdict, src, dst, size)));
     }

@@ -178,8 +178,7 @@ def test_ragged_spans(data, mode):
         assert_same(
             at[:, tc.span(*span, pad_to=length)].get(bounds={1: mode}, fill=0.5), read
         )
-        padded = tc.span(*span, pad_to=length if length == 1 else None)
-        assert_same(at[:, padded].add(mx.array(value), bounds={1: mode}), added)
+        assert_same(at[:, tc.span(*span)].add(mx.array(value), bounds={1: mode}), added)
 
     if is_valid:
         run()
@@ -323,3 +322,10 @@ def test_a_ragged_read_needs_room():
         at[tc.span([0], [2])].get()
     with pytest.raises(IndexError, match="pad_to"):
         at[tc.span([0], [3], pad_to=2)].get()
+
+
+def test_a_ragged_write_repeats_only_a_value_without_that_axis():
+    at = tc.at(mx.zeros(5, mx.int32))[tc.span([0, 3], [1, 2])]
+    assert at.set(7).tolist() == [7, 0, 0, 7, 7]
+    with pytest.raises(IndexError, match="Region 1: value region"):
+        at.set(mx.array([[7], [8]]))

@@ -171,3 +171,16 @@ def test_a_read_needs_one_shape():
         tc.read_slices([mx.ones((2, 3)), mx.ones((2, 4))])
     with pytest.raises(ValueError, match="empty list"):
         tc.read_slices([])
+
+
+def test_the_gradient_of_items_that_are_all_empty():
+    items = [mx.zeros((0, 3)), mx.zeros((2, 0))]
+    (result,), gradients = mx.vjp(
+        lambda *x: tc.read_slices(x, shape=(1, 1), bounds="clip", fill=4),
+        items,
+        [mx.ones((2, 1, 1))],
+    )
+    assert (result.tolist(), [g.tolist() for g in gradients]) == (
+        [[[4]]] * 2,
+        [[], [[], []]],
+    )

@@ -313,3 +313,39 @@ def test_a_function_may_transpose_its_input_and_back():
         transform=lambda v: (2 * v.T).T,
     )
     assert result.tolist() == [2, 2, 0, 0, 2, 2, 2, 0]
+
+
+@pytest.mark.parametrize("mode", ["raise", "wrap", "edge", "reflect", "symmetric"])
+def test_the_padding_of_a_traced_input_is_a_value_that_is_kept(mode):
+    seen = []
+
+    def loss(src):
+        return tc.copy_slices(
+            mx.zeros(8),
+            src,
+            src_origin={0: [1, 2] if mode == "raise" else [-50, 40]},
+            src_shape={0: [3, 2]},
+            dst_origin={0: [0, 4]},
+            src_bounds=mode,
+            transform=lambda v: seen.append(v) or v,
+        ).sum()
+
+    value, gradient = mx.value_and_grad(loss)(mx.full(16, 5.0))
+    assert (value.item(), gradient.sum().item()) == (25, 5)
+    assert seen[0].tolist() == [[5] * 3] * 2
+
+
+def test_a_traced_size_that_nothing_limits():
+    def spread(src, n):
+        return tc.copy_slice(
+            mx.zeros(4),
+            src,
+            src_shape={0: n},
+            bounds="wrap",
+            accumulate=True,
+            transform=mx.negative,
+        )
+
+    assert spread(mx.ones(3), lazy(6)).tolist() == [-2, -2, -1, -1]
+    with pytest.raises(ValueError, match="needs a limit on the size on src axis 0"):
+        mx.compile(spread)(mx.ones(3), mx.array(6))

@@ -82,7 +82,7 @@ TC_KERNEL(locate)(
       Edge src = edge_at(&pair->src, TC_AT);
       Edge dst = edge_at(&pair->dst, TC_AT);
       Number size = value_at(&pair->size, TC_AT);
-      Cut cut = cut_axis(src, dst, size, pair->granule);
+      Cut cut = cut_axis(src, dst, size, pair->granule, pair->room);
       is_dropped = is_dropped || cut.is_dropped;
       if (cut.verdict != kFits &&
           (found.verdict == kFits ||

@@ -153,6 +153,7 @@ struct GpuPair {
   GpuEdge src;
   GpuEdge dst;
   i64 granule;
+  i64 room;
   // A count gives (count * unit + pad) / chunk items, rounded up. None where unit is 0.
   i64 unit;
   i64 pad;
