@@ -65,6 +65,20 @@ def _cases() -> Iterator[tuple[str, tuple[int, ...], mx.Dtype, Update, Update]]:
         lambda dst: tc.copy_slices(dst, frames, dst_origin={0: hops}, accumulate=True),
         lambda dst: dst.at[samples].add(frames),
     )
+    sprites = [_noise(8 + i % 25, 32, 4, dtype=mx.uint8) for i in range(64)]
+    yield (
+        "a list of 64, reflected",
+        (64, 32, 36, 4),
+        mx.uint8,
+        lambda _: tc.read_slices(
+            sprites, origin={1: -2}, shape=(32, 36, 4), bounds={0: "clip", 1: "reflect"}
+        ),
+        lambda _: mx.pad(
+            mx.stack([mx.pad(x, [(0, 32 - len(x)), (0, 0), (0, 0)]) for x in sprites]),
+            [(0, 0), (0, 0), (2, 2), (0, 0)],
+            "reflect",
+        ),
+    )
     rows, lengths = _noise(512, 64, 64), mx.random.randint(0, 65, (512,))
     starts = mx.cumsum(lengths, inclusive=False)
     places = mx.where(

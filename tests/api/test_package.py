@@ -23,7 +23,7 @@ plain_build = pytest.mark.skipif(
 def test_the_self_check():
     output = run(sys.executable, "-m", "mlx_tcopy").stdout
     assert "All checks passed." in output
-    assert output.count(" ok\n") in (6, 12)
+    assert output.count(" ok\n") in (7, 14)
 
 
 def test_another_mlx_version_names_the_remedy():

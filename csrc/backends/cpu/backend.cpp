@@ -76,7 +76,10 @@ void run(Job job, Buffers& buffers, mx::Stream stream,
   }
   mx::scheduler::enqueue(stream, [scheduled] { scheduled->run(); });
   // Jobs are freed here, long after they ran. If the stream's thread freed them, the
-  // two would share malloc's lock and cache lines.
+  // two would share malloc's lock and cache lines. A long list's is too large to keep.
+  if (buffers.size() > 1024) {
+    return;
+  }
   thread_local std::shared_ptr<Scheduled> recent[32];
   thread_local size_t count = 0;
   std::swap(recent[count++ % std::size(recent)], scheduled);
