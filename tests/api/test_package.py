@@ -70,7 +70,10 @@ x = mx.zeros(4)
 a: mx.array = tc.copy_slices(tc.View(x), 1, dst_origin={0: [1, 2]}, dst_shape=(1,))
 q = tc.View.quantized(x, x, group_size=32, bits=4)
 b: tuple[mx.array, ...] = tc.read_slice(q, origin=mx.array([0]))
-tc.read_slice(x, bounds="wrap")
+tc.read_slice(x, bounds="mirror")
+c: mx.array = tc.at(x)[tc.span([0], 2)].set(1, bounds={0: "wrap"})
+d: tuple[mx.array, ...] = tc.at(q)[0].get()
+e: mx.array = tc.read_slices([x, x], bounds="reflect", fill=1)
 """)
     errors = re.findall(
         r"use.py:(\d+): error", run("mypy", tmp_path / "use.py", check=False).stdout
