@@ -29,7 +29,7 @@ bool covers(const Copy& copy, i64 total_bytes) {
       count = capped_product(count, axis.extent / pair.granule);
     }
   }
-  return count == total_bytes && copy.dst.dense_from == kMaxRank &&
+  return count == total_bytes && copy.dst.dense_from == kMaxRank && !is_ragged(copy) &&
          region_bound(copy) > 0;
 }
 

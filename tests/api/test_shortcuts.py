@@ -182,3 +182,19 @@ def test_gradients_of_items_that_are_nearly_slices(accumulate, step, starts):
     for start, gradient in zip(starts[::-1], gradients[::-1], strict=True):
         assert gradient.tolist() == left[start + 1 : start + 4][::step].tolist()
         left[start + 1 : start + 4] *= accumulate
+
+
+def test_the_gradient_of_a_fill_whose_one_possible_element_is_left_out():
+    def fill(value, size):
+        return tc.copy_slice(
+            mx.zeros(2), value, dst_origin=1, dst_shape=(size,), bounds="clip"
+        )
+
+    values, sizes = mx.ones(4), mx.array([0, 1, 0, 5])
+    mx.eval([mx.full(4, 7.0) for _ in range(8)])  # leaves dirty buffers in MLX's cache
+    assert mx.grad(lambda v: mx.vmap(fill)(v, sizes).sum())(values).tolist() == [
+        0,
+        1,
+        0,
+        1,
+    ]
