@@ -36,6 +36,11 @@ inline const Backend& backend_of(mx::Stream stream) {
 // Whether the host can read an evaluated array without waiting for a device.
 bool is_in_host_memory(const mx::array& array);
 
+// Whether at most one axis is long, so that row-major is column-major too.
+inline bool is_line(const mx::Shape& shape) {
+  return std::ranges::count(shape, 1) + 1 >= std::ssize(shape);
+}
+
 // A byte array of any size, without memory.
 inline mx::array byte_array(i64 bytes) {
   constexpr i64 kRow = 1 << 20;

@@ -141,14 +141,7 @@ class CopyRegions : public mx::UnaryPrimitive {
       given[to] = cotangent;
       if (is_read_item(arg)) {
         if (of_items.empty()) {
-          of_items = item_slices(operation_for(primals),
-                                 std::span(primals).last(plan().shapes.tables.size()),
-                                 cotangent, stream());
-        }
-        if (of_items.empty()) {
-          of_items =
-              unpack(derive(transposed(operation_for(primals)), primals, given),
-                     std::span(primals).subspan(first_item_, item_count_), stream());
+          of_items = item_gradients(primals, given);
         }
         gradient = of_items[arg - first_item_];
       }
@@ -272,6 +265,19 @@ class CopyRegions : public mx::UnaryPrimitive {
       operands.items = std::move(items);
     }
     return apply(std::move(operation), std::move(operands), stream());
+  }
+
+  // `given` holds the cotangent.
+  Arrays item_gradients(const Arrays& primals, const ByRole& given) {
+    const Operation operation = operation_for(primals);
+    const std::span inputs(primals);
+    Arrays slices = item_slices(operation, inputs.last(plan().shapes.tables.size()),
+                                *given[plan().route.to], stream());
+    if (!slices.empty()) {
+      return slices;
+    }
+    return unpack(derive(transposed(operation), primals, given),
+                  inputs.subspan(first_item_, item_count_), stream());
   }
 
   // The sum of the cotangent over the places that the regions leave out.

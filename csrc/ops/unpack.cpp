@@ -3,8 +3,8 @@
 #include <mlx/ops.h>
 #include <mlx/primitives.h>
 
+#include "backends/backend.h"
 #include "ops/graph.h"
-#include "plan/basics.h"
 
 namespace tcopy {
 namespace {
@@ -40,10 +40,9 @@ class Unpack : public mx::UnaryPrimitive {
       span += (out.shape(d) - 1) * strides[d];
     }
     const bool is_dense = span == i64(out.size());
-    const bool is_line =
-        std::ranges::count(out.shape(), 1) + 1 >= std::ssize(out.shape());
-    out.copy_shared_buffer(packed, strides, {is_dense, is_dense, is_dense && is_line},
-                           span, offset);
+    out.copy_shared_buffer(packed, strides,
+                           {is_dense, is_dense, is_dense && is_line(out.shape())}, span,
+                           offset);
   }
   void eval_gpu(const Arrays& inputs, mx::array& out) override {
     eval_cpu(inputs, out);

@@ -113,6 +113,37 @@ std::optional<std::vector<Step>> middle_then_margins(Step step, i64 elements) {
              : std::nullopt;
 }
 
+// Tries 1, 3 and 4 for one region of host values, which is assigned `once` or not.
+bool start_around_region(const Task& task, Job& job, Step& step, const Step& whole,
+                         bool once) {
+  const Copy& copy = step.copy;
+  const i64 total = job.new_bytes;
+  Placer placer(copy, {});
+  const Placer::Outcome outcome = placer.place(0);
+  if (once && outcome < Placer::kEmpty) {
+    const i64 bytes = element_count(copy, placer.box()) * size_of(copy.dst.type);
+    if (bytes == total) {
+      return true;
+    }
+    if (auto steps = bytes > total / 2 && !varies(copy)
+                         ? margins(task.operation.plan->copy, placer.box(), whole)
+                         : std::nullopt) {
+      job.steps.insert(job.steps.end(), steps->begin(), steps->end());
+      return true;
+    }
+  }
+  if (step.combine != kAssign && task.operation.is_gradient &&
+      whole.src.buffer == kValueBuffer && outcome == Placer::kWhole &&
+      step.order == Order::kRegions && !copy.reshape && total >= least_bytes_to_plan) {
+    if (auto steps = middle_then_margins(step, region_bound(whole.copy))) {
+      step = steps->back();
+      job.steps.insert(job.steps.end(), steps->begin(), steps->end() - 1);
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 void start_result(const Task& task, Job& job, Step& step, Step whole, i64 written) {
@@ -130,28 +161,9 @@ void start_result(const Task& task, Job& job, Step& step, Step whole, i64 writte
     step.gap_value = whole.value;
     return;
   }
-  const bool is_known = copy.regions == 1 && job.tables.empty();
-  Placer placer(copy, {});
-  const Placer::Outcome outcome = is_known ? placer.place(0) : Placer::kEmpty;
-  if (once && outcome < Placer::kEmpty) {
-    const i64 bytes = element_count(copy, placer.box()) * size;
-    if (bytes == total) {
-      return;
-    }
-    if (auto steps = bytes > total / 2 && !varies(copy)
-                         ? margins(task.operation.plan->copy, placer.box(), whole)
-                         : std::nullopt) {
-      job.steps.insert(job.steps.end(), steps->begin(), steps->end());
-      return;
-    }
-  }
-  if (!assigns && task.operation.is_gradient && is_value && outcome == Placer::kWhole &&
-      step.order == Order::kRegions && !copy.reshape && total >= least_bytes_to_plan) {
-    if (auto steps = middle_then_margins(step, region_bound(whole.copy))) {
-      step = steps->back();
-      job.steps.insert(job.steps.end(), steps->begin(), steps->end() - 1);
-      return;
-    }
+  if (copy.regions == 1 && job.tables.empty() &&
+      start_around_region(task, job, step, whole, once)) {
+    return;
   }
   const bool fills = is_value && whole.dst.buffer == kResultBuffer;
   job.start = fills ? Start::kFilled : Start::kCovered;

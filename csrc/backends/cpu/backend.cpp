@@ -23,9 +23,8 @@ void allocate(mx::array& array, mx::Stream) {
                                " bytes.");
   }
   cpu::advise_huge_pages(start, array.nbytes());
-  const bool is_line =
-      std::ranges::count(array.shape(), 1) + 1 >= std::ssize(array.shape());
-  array.set_data(std::move(data), array.size(), array.strides(), {true, true, is_line},
+  array.set_data(std::move(data), array.size(), array.strides(),
+                 {true, true, is_line(array.shape())},
                  slack ? -std::uintptr_t(start) % cpu::kLineBytes : 0);
 }
 

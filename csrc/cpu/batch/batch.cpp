@@ -49,7 +49,9 @@ class Gate {
       fault = placer.fault();
     }
     if (outcome != Placer::kWhole && work_.gaps) {
-      gaps_ = gaps_ ? std::move(gaps_) : std::make_unique<Gaps>(work_);
+      if (!gaps_) {
+        gaps_ = std::make_unique<Gaps>(work_);
+      }
       gaps_->fill(region, outcome == Placer::kClipped ? &placer.box() : nullptr,
                   threads);
     }
